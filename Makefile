@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/.core
+	$(BIN)/tabrl learn FrozenLake-v1 --agent q-learning --steps 2e6 --seed 0
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+.venv/.core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.core
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@

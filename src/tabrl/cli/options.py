@@ -1,0 +1,64 @@
+"""Options that several verbs share, and how their text is read."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tabrl import checks
+from tabrl.errors import SettingError
+
+ProblemName = Annotated[
+    str,
+    typer.Argument(
+        metavar="PROBLEM", help="A Gymnasium id, a built-in problem, a saved model, or yours as module:name."
+    ),
+]
+Arguments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--arg", metavar="NAME=VALUE", help="An argument of the problem, such as is_slippery=false."
+    ),
+]
+Gamma = Annotated[float | None, typer.Option(help="The discount, from 0 to 1.")]
+Seed = Annotated[int | None, typer.Option(help="Fixes all randomness.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Save the result (.npz), or write its table (.csv or .parquet)."),
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a picture (.png, .svg or .pdf).")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def literal(text: str) -> Any:
+    """A number, truth value, list or the like, in Python's or JSON's spelling; anything else is text."""
+    for read in (json.loads, ast.literal_eval):
+        try:
+            return read(text)
+        except (ValueError, SyntaxError):
+            continue
+    return text
+
+
+def named_values(option: str, pairs: list[str] | None) -> dict[str, str]:
+    values = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise SettingError(f"{option} takes NAME=VALUE, not {pair!r}.")
+        values[name.strip()] = value
+    return values
+
+
+def whole(name: str, text: str | None) -> int | None:
+    """A count, which may be written 1e6."""
+    return None if text is None else checks.count(name, literal(text))
+
+
+def problem(name: str, arguments: list[str] | None) -> Any:
+    from tabrl.problems.sources import make
+
+    values = {key: literal(text) for key, text in named_values("--arg", arguments).items()}
+    return make(name, **values) if values else name

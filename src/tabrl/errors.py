@@ -1,0 +1,52 @@
+"""The errors that tabrl raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class TabrlError(Exception):
+    """A mistake in what tabrl was given. The message names the cause and the remedy."""
+
+
+class SettingError(TabrlError, ValueError):
+    """A setting is missing, of the wrong kind or out of range."""
+
+
+class ProblemError(TabrlError, ValueError):
+    """An environment, simulator or model is not a valid finite decision problem."""
+
+
+class PolicyError(TabrlError, ValueError):
+    """A policy does not fit its problem."""
+
+
+class LabelError(TabrlError, LookupError):
+    """A state or action is not known."""
+
+
+class SolveError(TabrlError, ArithmeticError):
+    """Values are unbounded, or could not be computed to the accuracy asked for."""
+
+
+class LogError(TabrlError, ValueError):
+    """A log is broken, ambiguous or cannot support what was asked."""
+
+
+class FileError(TabrlError):
+    """A file cannot be read or written, or is damaged."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. `result` holds what was learned until then."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__()
+        self.result = result
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for the nearest known name, or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    near = get_close_matches(str(word).casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""

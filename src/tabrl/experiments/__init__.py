@@ -1,0 +1,1 @@
+"""Many runs: threads, processes, clusters and resuming."""

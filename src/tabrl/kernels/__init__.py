@@ -1,0 +1,1 @@
+"""Everything Numba compiles. Indices and arrays only; callers validate what they pass."""

@@ -1,0 +1,97 @@
+"""How kernels are compiled and cached. The only module that sets Numba's options."""
+
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import types
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+from numba.extending import overload, register_jitable
+
+from tabrl.errors import FileError
+from tabrl.files import replacing
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without the runtime, kernels cannot allocate, and so pay for no reference counts on their arrays.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """An entry point for Python: serial, free of the GIL, cached on disk. It cannot allocate."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__qualname__}")
+    return cast(F, dispatcher)
+
+
+def inline(function: F) -> F:
+    """A piece that is compiled into the kernels that call it. From Python it runs uncompiled."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def by_type(function: F) -> F:
+    """Compile `name(thing, ...)` to the method `name` of `thing`'s NamedTuple class, if it has one.
+
+    Otherwise the decorated function is the default. Choosing by type keeps the composed loop cacheable;
+    passing functions or closures would not.
+    """
+
+    def choose(thing: Any, *rest: Any) -> Any:
+        assert isinstance(thing, types.BaseNamedTuple)
+        return getattr(thing.instance_class, function.__name__, function)
+
+    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    return function
+
+
+@cache
+def _sources() -> str:
+    """A digest of every kernel source: Numba alone would miss a change to a callee in another file."""
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("TABRL_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
+    shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(chosen or Path(shared, "tabrl"), _sources())
+
+
+class _DiskCache(NullCache):
+    """One file per specialisation, named by its contents' key, so that processes share no index."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = hashlib.sha256(f"{tuple(map(str, signature))} {codegen.magic_tuple()}".encode()).hexdigest()
+        return cache_folder() / f"{self._name}-{key[:20]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            stored = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        path = self._path(signature, compiled.codegen)
+        code = dumps(compiled._reduce())
+        with suppress(OSError, FileError):  # with nowhere to write, each process compiles for itself
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(hashlib.sha256(code).digest() + code)

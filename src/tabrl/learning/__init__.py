@@ -1,0 +1,1 @@
+"""Learning from interaction: settings, validation and the driving of the compiled loop."""

@@ -1,0 +1,1 @@
+"""Problems in their several forms: labels, models, environments and simulators."""

@@ -1,0 +1,5 @@
+"""Simulators."""
+
+
+class Simulator:
+    pass

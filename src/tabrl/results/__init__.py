@@ -1,0 +1,1 @@
+"""What the verbs return, and how it is stored. Nothing here needs Numba."""

@@ -1,0 +1,126 @@
+"""From whatever the user calls a policy to a `Policy` over given states and actions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tabrl.errors import PolicyError
+from tabrl.problems.labels import Labels, Range
+from tabrl.results.policy import NO_ACTION, Policy
+from tabrl.results.result import Result
+
+
+def as_policy(
+    policy: Any,
+    states: Labels,
+    actions: Labels,
+    *,
+    allowed: np.ndarray | None = None,
+    terminal: np.ndarray | None = None,
+) -> Policy:
+    """Tabulate a `Policy`, `Result`, function, mapping, array or "uniform" (over the `allowed` actions).
+
+    A function or mapping gives an action, or a mapping of actions to probabilities. Where it has no answer,
+    neither has the result, and whoever meets such a state must refuse. `terminal` states are not asked about.
+    """
+    if isinstance(policy, Result):
+        if policy.policy is None:
+            raise PolicyError("This result holds values only, and no policy.")
+        policy = policy.policy
+    if isinstance(policy, Policy):
+        if policy.states == states and policy.actions == actions:
+            return policy
+        return _relabelled(policy, states, actions)
+    if isinstance(policy, str) and policy == "uniform":
+        allowed = np.ones((states.size, actions.size), bool) if allowed is None else allowed
+        return Policy(states, actions, weights=allowed / allowed.sum(axis=1, keepdims=True).clip(min=1))
+    if isinstance(policy, Mapping):
+        return _tabulated(((states.find(state), answer) for state, answer in policy.items()), states, actions)
+    if callable(policy):
+        asked = range(states.size) if terminal is None else np.flatnonzero(~terminal).tolist()
+        return _tabulated(((index, _ask(policy, states.native(index))) for index in asked), states, actions)
+    return _from_array(policy, states, actions)
+
+
+_SILENT = object()
+
+
+def _ask(policy: Any, state: Any) -> Any:
+    try:
+        return policy(state)
+    except LookupError:  # a look-up that covers only the states that can occur
+        return _SILENT
+
+
+def _tabulated(answers: Iterable[tuple[int, Any]], states: Labels, actions: Labels) -> Policy:
+    def index_of(action: Any, state: int) -> int:
+        index = actions.find(action)
+        if index < 0:
+            raise PolicyError(
+                f"The policy takes {action!r} in state {states[state]!r}; the actions are {actions}."
+            )
+        return index
+
+    choices = np.full(states.size, NO_ACTION, np.int32)
+    mixed = {}
+    for state, answer in answers:
+        if state < 0 or answer is _SILENT:
+            continue
+        if isinstance(answer, Mapping) and actions.find(answer) < 0:
+            mixed[state] = answer
+        else:
+            choices[state] = index_of(answer, state)
+    policy = Policy(states, actions, choices)
+    if not mixed:
+        return policy
+    weights = policy.to_weights()
+    for state, answer in mixed.items():
+        for action, weight in answer.items():
+            if weight != 0:
+                weights[state, index_of(action, state)] = weight
+    return Policy(states, actions, weights=weights)
+
+
+def _from_array(policy: Any, states: Labels, actions: Labels) -> Policy:
+    try:
+        array = np.asarray(policy, dtype=float)
+    except (TypeError, ValueError):
+        array = np.empty(())
+    if array.ndim == 2:
+        return Policy(states, actions, weights=array)
+    if array.ndim != 1:
+        raise PolicyError(
+            "A policy is a Policy, a function or mapping from state to action, an array or 'uniform', "
+            f"not {policy!r:.60}."
+        )
+    if not ((array >= 0) & (array < actions.size) & (array == np.floor(array))).all():
+        raise PolicyError(f"A policy's action indices must be whole numbers from 0 to {actions.size - 1}.")
+    return Policy(states, actions, array.astype(np.int32))
+
+
+def _relabelled(policy: Policy, states: Labels, actions: Labels) -> Policy:
+    """The same policy over another listing of the states and actions."""
+    if isinstance(policy.states, Range) and isinstance(states, Range) and policy.states != states:
+        raise PolicyError(
+            f"The policy is for {policy.states.size:,} states, but the problem has {states.size:,}."
+        )
+    rows = np.array([policy.states.find(state) for state in states])
+    columns = np.array([*(actions.find(action) for action in policy.actions), NO_ACTION])
+    known = rows >= 0
+    if not known.any():
+        raise PolicyError(f"The policy is for the states {policy.states}, but here they are {states}.")
+    choices = np.where(known, policy.choices[..., rows], NO_ACTION)
+    taken = (
+        np.unique(choices)
+        if policy.weights is None
+        else np.flatnonzero(policy.weights[rows[known]].any(axis=0))
+    )
+    for action in taken[taken >= 0]:
+        if columns[action] < 0:
+            raise PolicyError(f"The policy takes {policy.actions[action]!r}, but the actions are {actions}.")
+    if policy.weights is None:
+        return Policy(states, actions, columns[choices])
+    weights = np.zeros((states.size, actions.size))
+    weights[np.ix_(known, columns[taken])] = policy.weights[np.ix_(rows[known], taken)]
+    return Policy(states, actions, weights=weights)
