@@ -39,10 +39,10 @@ def assemble(
         raise ProblemError("A model needs at least one state and one action.")
     if len(landing) > checks.MAX_OUTCOMES:
         raise ProblemError(f"The model has {len(landing):,} outcomes; the limit is {checks.MAX_OUTCOMES:,}.")
-    terminal = _flags("terminal", terminal, shape[:1], False)
-    legal = _flags("legal", legal, shape, True)
+    terminal = flags("terminal", terminal, shape[:1], False)
+    legal = flags("legal", legal, shape, True)
     legal[terminal & ~legal.any(axis=1)] = True
-    mask = None if mask is None else _flags("mask", mask, shape, True) & legal
+    mask = None if mask is None else flags("mask", mask, shape, True) & legal
     stuck = np.flatnonzero(~(legal if mask is None else mask).any(axis=1))
     if len(stuck):
         raise ProblemError(
@@ -79,15 +79,15 @@ def numbers(name: str, values: Any) -> np.ndarray:
         raise ProblemError(f"{name} must be a rectangular array of numbers ({error}).") from error
 
 
-def _flags(name: str, given: Any, shape: tuple[int, ...], default: bool) -> np.ndarray:
+def flags(name: str, given: Any, shape: tuple[int, ...], default: bool) -> np.ndarray:
     if given is None:
         return np.full(shape, default)
-    flags = np.asarray(given)
-    if flags.shape != shape or not (flags.dtype == bool or np.isin(flags, (0, 1)).all()):
+    array = np.asarray(given)
+    if array.shape != shape or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
         raise ProblemError(
-            f"{name} must be booleans of shape {shape}, not {flags.dtype} of shape {flags.shape}."
+            f"{name} must be booleans of shape {shape}, not {array.dtype} of shape {array.shape}."
         )
-    return flags.astype(bool, order="C")
+    return array.astype(bool, order="C")
 
 
 def _start(given: Any, terminal: np.ndarray) -> np.ndarray:

@@ -1,0 +1,78 @@
+"""`tabrl solve` and `tabrl problems`."""
+
+import inspect
+from typing import Annotated
+
+import typer
+
+from tabrl.cli import options, output
+
+
+def solve(
+    problem: options.ProblemName,
+    gamma: options.Gamma = None,
+    horizon: Annotated[str | None, typer.Option(metavar="N", help="Plan for this many steps only.")] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="value-iteration, policy-iteration, modified-policy-iteration, backward-induction, "
+            "approximate-dp or relative-value-iteration. By default a fast one is chosen."
+        ),
+    ] = None,
+    tol: Annotated[
+        float | None, typer.Option(help="The largest error in the values; by default 1e-6.")
+    ] = None,
+    max_iterations: Annotated[str | None, typer.Option(metavar="N", help="Give up after this many.")] = None,
+    steps: Annotated[str | None, typer.Option(metavar="N", help="approximate-dp: steps to simulate.")] = None,
+    epsilon: Annotated[float | None, typer.Option(help="approximate-dp: how often to explore.")] = None,
+    initial: Annotated[float | None, typer.Option(help="approximate-dp: the values to start from.")] = None,
+    seed: options.Seed = None,
+    arguments: options.Arguments = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the best policy for a problem whose probabilities are known."""
+    from tabrl.planning import solving
+
+    output.check_paths(out, plot)
+    result = solving.solve(
+        options.problem(problem, arguments),
+        gamma=gamma,
+        horizon=options.whole("horizon", horizon),
+        method=method,
+        tol=tol,
+        max_iterations=options.whole("max_iterations", max_iterations),
+        steps=options.whole("steps", steps),
+        epsilon=epsilon,
+        initial=initial,
+        seed=seed,
+    )
+    output.report(result, out, as_json)
+    if plot is not None:
+        from tabrl import plots
+
+        plots.plot(result, plot)
+
+
+def problems(
+    name: Annotated[str | None, typer.Argument(help="Describe this one in full.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the built-in problems, or describe one and its arguments."""
+    from tabrl import checks
+    from tabrl.problems.builtin import CATALOG
+
+    texts = {key: inspect.getdoc(build) or "" for key, build in CATALOG.items()}
+    defaults = {
+        key: {item.name: item.default for item in inspect.signature(CATALOG[key]).parameters.values()}
+        for key in (CATALOG if name is None else [checks.choice("The problem", name, CATALOG)])
+    }
+    if as_json:
+        output.print_json({key: {"description": texts[key], "arguments": defaults[key]} for key in defaults})
+    elif name is None:
+        width = max(map(len, CATALOG))
+        print("\n".join(f"{key:{width}}  {text.splitlines()[0]}" for key, text in texts.items()))
+    else:
+        print(f"{texts[name]}\n\nArguments, with their defaults:")
+        print("\n".join(f"  --arg {key}={value!r}" for key, value in defaults[name].items()))

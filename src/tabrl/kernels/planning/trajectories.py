@@ -1,0 +1,59 @@
+"""Approximate dynamic programming: full backups along simulated trajectories."""
+
+import numpy as np
+from numpy import ndarray as Array
+from numpy import uint64
+
+from tabrl.kernels.compiling import kernel
+from tabrl.kernels.planning.backups import expected, span
+
+
+@kernel
+def follow(
+    offsets: Array,
+    first: Array,
+    successor: Array,
+    probability: Array,
+    reward: Array,
+    gamma: float,
+    epsilon: float,
+    length: int,
+    v: Array,
+    visits: Array,
+    starts: Array,
+    draws: Array,
+    state: int,
+    age: int,
+) -> tuple[int, int]:
+    """Take a step for each row of three uniform `draws`. Returns the `state` and `age` to go on from.
+
+    A trajectory that has ended, or is `length` steps old, begins again at that step's entry of `starts`.
+    """
+    for step in range(len(draws)):
+        if state == len(visits) or age == length:
+            state, age = starts[step], 0
+        exploring = draws[step, 0] < epsilon
+        top, chosen, candidates, draw = -np.inf, uint64(0), 0, draws[step, 1]
+        for pair in span(offsets, uint64(state)):
+            if reward[pair] == -np.inf:
+                continue
+            value = reward[pair] + gamma * expected(first, successor, probability, v, pair)
+            if value > top and not exploring:
+                candidates, draw = 0, draws[step, 1]
+            if value >= top or exploring:  # each candidate is equally likely; what is left of the draw is too
+                candidates += 1
+                draw *= candidates
+                if draw < 1:
+                    chosen = pair
+                draw -= np.floor(draw)
+            top = max(top, value)
+        v[state] = top
+        visits[state] += 1
+        age += 1
+        draw = draws[step, 2]
+        for outcome in span(first, chosen):
+            state = np.int64(successor[outcome])
+            draw -= probability[outcome]
+            if draw < 0:
+                break
+    return state, age

@@ -1,0 +1,123 @@
+"""Values with a proof of their accuracy, whatever method found them.
+
+With γ < 1, if the residual Tv − v lies between l and h, then the optimal values and those of the greedy
+policy both lie between Tv + γl/(1 − γ) and Tv + γh/(1 − γ) (MacQueen).
+
+With γ = 1, let d be each pair's advantage over v. If e > d + γPe for every pair, and e > |d| + γPe for the
+pairs taken, then every loop loses, any policy of those pairs finishes, and both its values and the optimal
+ones lie within e of v. Such an e is the solution of another model, whose rewards are a little above d.
+
+Both allow for rounding. Where that is too coarse, the model is rewritten relative to the values found and
+solved again for the small correction, as in iterative refinement.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tabrl.errors import SolveError
+from tabrl.planning.automatic import automatic
+from tabrl.planning.iteration import Effort, Endless
+from tabrl.planning.rows import EPS, Rows, largest
+
+Method = Callable[[Rows, float, float, Effort], np.ndarray]
+
+DEFAULT_TOL = 1e-6
+RELATIVE_TOL = 1e-9  # of the largest value: what the default accepts if rounding rules out DEFAULT_TOL
+ROUNDS = 5
+
+
+class Proof(NamedTuple):
+    v: np.ndarray
+    q: np.ndarray
+    policy: np.ndarray
+    bound: float
+    taken: np.ndarray | None = None  # at γ = 1, all the pairs that the bound lets a policy choose from
+
+
+def proven(rows: Rows, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
+    """The optimal values to within `tol`. At γ = 1 every state must be able to finish."""
+    # With tiny rewards an absolute tolerance would accept any policy.
+    aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(rows))
+    target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-4)
+    base, slack, best = np.zeros(rows.size + 1), None, None
+    for attempt in range(ROUNDS):
+        v = method(rows, gamma, target, effort)
+        if not np.isfinite(v).all():
+            raise SolveError("The values are too large for floating point. Scale the rewards down.")
+        proof = None
+        if gamma < 1:
+            proof = discounted(rows, gamma, v)
+            if slack is not None:
+                proof = _moved(rows, proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
+        if proof is None or proof.bound > aim:
+            rows, error = rows.relative_to(gamma, v)
+            base, slack = base + v, error if slack is None else slack + error
+            if proof is None or (attempt > 0 and (1 - gamma) * 1e7 < 1):
+                try:
+                    proof = _moved(rows, _weighted(rows, gamma, slack, effort.route), base, 0.0)
+                except Endless:  # perhaps the values are still too rough to show that the loop loses
+                    if attempt == ROUNDS - 1 and best is None:
+                        raise
+        if proof is not None and proof.bound <= aim:
+            return proof
+        if proof is not None and proof.bound < np.inf:
+            stalled = best is not None and proof.bound > best.bound / 2
+            best = proof if best is None or proof.bound < best.bound else best
+            if stalled:
+                break
+        target *= min(0.1, aim / proof.bound / 10) if proof is not None else 1e-4
+    check_bound(np.inf if best is None else best.bound, tol, base)
+    assert best is not None
+    return best
+
+
+def check_bound(bound: float, tol: float | None, v: np.ndarray) -> None:
+    if not bound <= (tol or max(DEFAULT_TOL, RELATIVE_TOL * largest(v))):
+        raise SolveError(
+            f"Rounding keeps the proven error at {bound:.3g}, above tol={tol or DEFAULT_TOL:g}. "
+            "Use a larger tol or a smaller gamma."
+        )
+
+
+def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
+    """One backup's proof. The values move into the proven interval by as little as possible."""
+    q, best, choice, low, high = rows.backup(gamma, v)
+    noise = rows.rounding * max(largest(v), largest(best))
+    shift = gamma / (1 - gamma) * min(max(0.0, low), high)
+    if shift:
+        q += shift
+        best[:-1] += shift
+    bound = (gamma * (high - low) + 2 * noise) / (1 - gamma) + 4 * EPS * (abs(shift) + largest(best))
+    return Proof(best, q, choice, bound)
+
+
+def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str) -> Proof:
+    """The proof for values of zero, in a model whose true rewards are up to `slack` below those of `rows`."""
+    policy = rows.greedy(rows.reward)
+    taken = rows.reward + slack >= (rows.reward - slack).take(policy).take(rows.owner)
+    cost = np.where(taken, np.maximum(rows.reward, slack - rows.reward), rows.reward)
+    # A margin on every step leaves room for solving only roughly.
+    margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
+    reach = automatic(rows.paying(cost + margin), gamma, margin / 4, Effort(route=route))
+    excess, _ = rows.paying(cost).relative_to(gamma, reach)
+    bound = float(reach.max()) if excess.reward.max() < 0 else np.inf
+    return Proof(np.zeros(rows.size + 1), rows.reward, policy, bound, taken)
+
+
+def _moved(rows: Rows, proof: Proof, base: np.ndarray, error: float) -> Proof:
+    """A proof about values relative to `base`, as one about the values themselves."""
+    v = base + proof.v
+    bound = proof.bound + error + ROUNDS * EPS * largest(v)
+    return proof._replace(v=v, q=proof.q + base.take(rows.owner), bound=bound)
+
+
+def _reward_scale(rows: Rows) -> float:
+    top = float(rows.reward.max())
+    if abs(top) >= 1:
+        return abs(top)
+    bottom = float(rows.reward.min())
+    if bottom == -np.inf:
+        bottom = float(rows.reward[rows.reward > -np.inf].min())
+    return max(top, -bottom) or 1.0

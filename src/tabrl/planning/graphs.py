@@ -1,0 +1,109 @@
+"""What can lead to what, whatever the probabilities. Sets of states have an entry for the sink."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tabrl.planning.rows import Rows, frozen, remembered
+
+INTERPRETED = 300_000  # edges that a process searches in plain Python, in about the time compiling takes
+_searched = 0
+
+
+def _search(name: str, rows: Rows) -> Callable[..., Any]:
+    """A kernel, uncompiled until enough work has come along to pay for compiling it."""
+    from tabrl.kernels.planning import graphs
+
+    global _searched
+    _searched += rows.outcomes + rows.size
+    kernel = getattr(graphs, name)
+    return kernel if _searched > INTERPRETED else getattr(kernel, "py_func", kernel)
+
+
+@remembered
+def _sources(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.zeros(rows.size + 2, np.int64)
+    np.add.at(starts[1:], rows.successor, 1)
+    starts.cumsum(out=starts)
+    sources = np.empty(rows.outcomes, np.uint32)
+    _search("reverse", rows)(frozen(rows.first), frozen(rows.successor), starts.copy(), sources)
+    return starts, sources
+
+
+def _spread(rows: Rows, seeds: np.ndarray, usable: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    distance = seeds.astype(np.int32) - 1
+    queue, queued = np.empty(rows.size + 1, np.uint32), np.count_nonzero(seeds)
+    if queued:
+        queue[:queued] = seeds.nonzero()[0]
+        _search("spread", rows)(*_sources(rows), rows.owner, usable, needed, distance, queue, int(queued))
+    return distance
+
+
+def only(rows: Rows, states: Any) -> np.ndarray:
+    """The set of the given states."""
+    members = np.zeros(rows.size + 1, bool)
+    members[states] = True
+    return members
+
+
+def distances(rows: Rows, seeds: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+    """The fewest steps in which each state can reach one of `seeds` by `usable` pairs, or -1."""
+    usable = np.ones(len(rows.reward), bool) if usable is None else usable.copy()
+    return _spread(rows, seeds, usable, np.ones(rows.size, np.int64))
+
+
+def avoid(rows: Rows, seeds: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Clear every `usable` pair that risks `seeds`, or a state left with no usable pair. Returns those states."""
+    needed = np.bincount(rows.owner[usable], minlength=rows.size)
+    return _spread(rows, seeds | np.append(needed == 0, False), usable, needed) >= 0
+
+
+def components(rows: Rows, usable: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's strongly connected component, and an order that puts states after those they lead to."""
+    targets = rows.successor
+    if usable is not None:
+        targets = np.where(usable.repeat(rows.counts), targets, np.uint32(rows.size))
+    starts = np.append(rows.first[rows.offsets], rows.first[-1])
+    label, order = np.full(rows.size + 1, -1, np.int32), np.empty(rows.size + 1, np.uint32)
+    _search("components", rows)(starts, frozen(targets), label, order, np.zeros((5, rows.size + 1), np.int32))
+    return label, order[order != rows.size]
+
+
+def leaving(rows: Rows, label: np.ndarray) -> np.ndarray:
+    """The pairs that can lead to a state with another label."""
+    return rows.sums(label.take(rows.successor) != label.take(rows.owner).repeat(rows.counts)) > 0
+
+
+def closed_classes(rows: Rows) -> np.ndarray:
+    """For each state a label shared by its class, if no pair leaves that, and otherwise -1."""
+    label, _ = components(rows)
+    left = only(rows, label[rows.owner[leaving(rows, label)]])
+    return np.where(left[label], -1, label)[:-1]
+
+
+def end_components(rows: Rows, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest sets in which `usable` pairs can circle for ever: a label for each state, and those pairs."""
+    alone = np.arange(rows.size + 1, dtype=np.int32)
+    moving = leaving(rows, alone)
+    # Pairs that stay put are set aside, so that one search peels a whole line of states that have them.
+    staying, moving = usable & ~moving, usable & moving
+    while True:
+        avoid(rows, only(rows, rows.size), moving)
+        label = components(rows, moving)[0] if moving.any() else alone
+        escaping = moving & leaving(rows, label)
+        if not escaping.any():
+            return label, moving | staying
+        moving &= ~escaping
+
+
+def finishing(rows: Rows, policy: np.ndarray) -> np.ndarray:
+    """`policy`, but heading for the sink from wherever it would never get there. Every state must be able to."""
+    sink = only(rows, rows.size)
+    stuck = distances(rows.take(policy), sink)[:-1] < 0
+    if not stuck.any():
+        return policy
+    usable = rows.reward > -np.inf
+    distance = distances(rows, sink, usable)
+    closer = rows.sums(rows.probability * (distance.take(rows.successor) < distance.take(rows.origins())))
+    return np.where(stuck, rows.greedy(np.where(usable, closer, -1)), policy)

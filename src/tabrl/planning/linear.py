@@ -1,0 +1,147 @@
+"""The values of a chain: the linear system v = r + γPv. At γ = 1 the chain must end from every state."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl.errors import SolveError
+from tabrl.planning import graphs
+from tabrl.planning.rows import EPS, Rows, frozen, largest
+
+DENSE = 600  # states
+BAND_WORK = 400  # multiplications per outcome, up to which a band beats a general sparse factorisation
+BAND_ROOM = 8  # stored numbers per outcome
+TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected number of steps has
+_CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
+
+
+def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> np.ndarray:
+    """Exact but for rounding. `guess` only saves time."""
+    if chain.outcomes == chain.size:
+        return _by_doubling(chain, gamma)
+    if chain.size > DENSE or not chain.small:
+        v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
+        if v is not None:
+            return v
+    # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
+    doubtful = (1 - gamma) * TRUSTED_STEPS < 1
+    sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
+    dense = chain.size <= DENSE or chain.size**2 <= 8 * chain.outcomes
+    try:
+        solved = _dense(chain, gamma, sides) if dense else _sparse(chain, gamma, sides, guess)
+    except (np.linalg.LinAlgError, RuntimeError):  # how NumPy and SuperLU say singular
+        solved = np.full(sides.shape, np.nan)
+    if doubtful and not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < TRUSTED_STEPS:
+        v = _banded(chain, gamma, 2e10, 1e8)
+        if v is not None:
+            return v
+        if not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < 1e12:
+            raise SolveError("Episodes last too long for floating point to value them. Use a smaller gamma.")
+    return np.append(solved[:, 0], 0.0)
+
+
+def _by_doubling(chain: Rows, gamma: float) -> np.ndarray:
+    """Where nothing is random, the return of 2n steps is that of n, and of n more from where those lead."""
+    v, ahead, steps = np.append(chain.reward, 0.0), np.append(chain.successor, chain.size), 1
+    while gamma**steps > EPS**2 and ahead.min() < chain.size and steps < 2**63:
+        v += gamma**steps * v.take(ahead)
+        ahead, steps = ahead.take(ahead), 2 * steps
+    return v
+
+
+def _banded(chain: Rows, gamma: float, most_work: float, most_room: float) -> np.ndarray | None:
+    from tabrl.kernels.planning.banded import eliminate, profile
+
+    size = chain.size
+    first, successor, probability, reward = map(frozen, chain.table)
+    left, starts = np.empty(size, np.uint32), np.zeros(size + 1, np.int64)
+    work = profile(first, successor, left, starts)
+    if work > most_work or starts[-1] > most_room:
+        return None
+    factor, row, leak, v = np.empty(starts[-1]), np.zeros(size + 1), np.empty(size), np.zeros(size + 1)
+    stride = max(1, int(size * _CHUNK / (work + _CHUNK / 2)))
+    for begin in range(0, size, stride):
+        end = min(begin + stride, size)
+        eliminate(
+            begin, end, first, successor, probability, reward, gamma, left, starts, factor, row, leak, v
+        )
+    return v
+
+
+def transition_matrix(chain: Rows) -> np.ndarray:
+    """Dense, with a row and a column for the sink."""
+    side = chain.size + 1
+    places = chain.origins().astype(np.int64) * side + chain.successor
+    matrix = np.bincount(places, chain.probability, side * side).reshape(side, side)
+    matrix[-1, -1] = 1
+    return matrix
+
+
+def _dense(chain: Rows, gamma: float, sides: np.ndarray) -> np.ndarray:
+    matrix = transition_matrix(chain)
+    matrix *= -gamma
+    diagonal = matrix.ravel()[:: chain.size + 2]
+    diagonal[:] = 0
+    diagonal[:] = 1 - gamma - matrix.sum(axis=1)  # what leaves, which keeps the digits of a slow leak
+    return np.linalg.solve(matrix[:-1, :-1], sides)
+
+
+def _sparse(chain: Rows, gamma: float, sides: np.ndarray, guess: np.ndarray | None) -> np.ndarray:
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    origin = chain.origins()
+    moving = chain.successor != origin
+    inner = moving & (chain.successor < chain.size)
+    moves = sparse.csr_array(
+        (gamma * chain.probability[inner], (origin[inner], chain.successor[inner])), (chain.size,) * 2
+    )
+    matrix = sparse.diags_array(1 - gamma + gamma * chain.sums(chain.probability * moving)) - moves
+    if not _thin(moves):
+        _, order = graphs.components(chain)
+        guesses = (None if guess is None else guess[:-1], None)
+        solved = [
+            _krylov(chain, gamma, matrix, order, *given) for given in zip(sides.T, guesses, strict=False)
+        ]
+        if all(column is not None for column in solved):
+            return np.array(solved).T
+    return splu(matrix.tocsc()).solve(sides)
+
+
+def _thin(moves: Any) -> bool:
+    """Whether few states separate the rest, as on a line or a map, so that factors stay sparse."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size = moves.shape[0]
+    links = (moves + moves.T).tocsr()
+    degree = np.diff(links.indptr)
+    plain = degree <= max(degree.mean(), size**0.5)  # a few hubs, such as a restart, cost a factor little
+    links = links[plain][:, plain]
+    place = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
+    rows, columns = links.nonzero()
+    return bool(abs(place[rows] - place[columns]).max(initial=0) ** 2 <= 10 * size)
+
+
+def _krylov(
+    chain: Rows, gamma: float, matrix: Any, order: np.ndarray, side: np.ndarray, guess: np.ndarray | None
+) -> np.ndarray | None:
+    """BiCGSTAB, preconditioned by a sweep in `order` and restarted from its true residual. None if it stalls."""
+    from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
+
+    def swept(residual: np.ndarray) -> np.ndarray:
+        v = np.zeros(chain.size + 1)
+        chain.paying(np.array(residual, float).ravel()).sweep(gamma, v, order)
+        return v[:-1]
+
+    preconditioner = LinearOperator(matrix.shape, swept, dtype=float)
+    v = np.zeros(chain.size) if guess is None else guess
+    for method, most in [(bicgstab, 500)] * 4 + [(gcrotmk, 100)] * 4:
+        residual = side - matrix @ v
+        scale, floor = largest(residual), chain.noise(v)
+        if scale <= floor:
+            return v
+        accuracy = min(max(floor / scale / 30, 1e-10), 0.01)
+        with np.errstate(all="ignore"):  # a breakdown shows in the residual
+            step = scale * method(matrix, residual / scale, rtol=accuracy, maxiter=most, M=preconditioner)[0]
+            v = v + step if largest(residual - matrix @ step) < scale else v
+    return None
