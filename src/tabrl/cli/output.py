@@ -65,19 +65,6 @@ def _strict(value: Any) -> Any:
 
 
 def print_table(table: pl.DataFrame, rows: int = 20) -> None:
-    import polars as pl
+    from tabrl.results.tables import as_text
 
-    with pl.Config(
-        tbl_formatting="NOTHING",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_rows=rows,
-        tbl_cols=-1,
-        tbl_width_chars=-1,
-        fmt_str_lengths=200,
-    ):
-        print(
-            table.with_columns(pl.col(pl.Float64).round_sig_figs(5)).with_columns(
-                pl.all().cast(pl.String).fill_null("")
-            )
-        )
+    print(as_text(table, rows))

@@ -39,6 +39,11 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def users(function: Callable) -> Any:
+    """Compile the user's code: it may allocate, and a bad index or division raises as in Python."""
+    return numba.njit(boundscheck=True, no_cfunc_wrapper=True)(function)
+
+
 def by_type(function: F) -> F:
     """Compile `name(thing, ...)` to the method `name` of `thing`'s NamedTuple class, if it has one.
 

@@ -4,8 +4,10 @@
 changing `P`, at times too rarely for sampling to notice. So only exact known classes are believed.
 """
 
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -60,6 +62,20 @@ def time_limit_of(env: gymnasium.Env) -> int | None:
     return min(
         (e._max_episode_steps for e in _layers(env) if isinstance(e, wrappers.TimeLimit)), default=None
     )
+
+
+@contextmanager
+def without_time_limit(env: gymnasium.Env) -> Iterator[None]:
+    limits = [
+        (layer, layer._max_episode_steps) for layer in _layers(env) if isinstance(layer, wrappers.TimeLimit)
+    ]
+    try:
+        for layer, _ in limits:
+            layer._max_episode_steps = sys.maxsize
+        yield
+    finally:
+        for layer, limit in limits:
+            layer._max_episode_steps = limit
 
 
 def grid_of(env: gymnasium.Env) -> Grid | None:

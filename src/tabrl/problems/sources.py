@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from tabrl.problems.mdp import MDP
 from tabrl.problems.simulator import Simulator
 from tabrl.problems.stepped import Stepped
 
-Problem = str | os.PathLike[str] | gymnasium.Env | MDP | Simulator
+Problem = str | os.PathLike[str] | gymnasium.Env | MDP | Simulator | Callable[[], Any]
 Resolved = MDP | Simulator | Stepped
 
 
@@ -54,9 +55,13 @@ def resolve(problem: Any) -> Resolved:
     if isinstance(problem, str) and problem in CATALOG:
         return _built_in(problem)
     if isinstance(problem, str) and problem in gymnasium.registry:
-        return _registered(problem, repr(gymnasium.registry[problem])) or Stepped(make(problem), problem)
+        return _registered(problem, repr(gymnasium.registry[problem])) or Stepped(
+            gym_tables.make_env(problem, {})
+        )
     if isinstance(problem, str | os.PathLike):
         problem = make(problem)
+    elif callable(problem):
+        problem = _call(getattr(problem, "__name__", "The problem"), problem, {})
     if isinstance(problem, MDP | Simulator | Stepped):
         return problem
     if isinstance(problem, gymnasium.Env):

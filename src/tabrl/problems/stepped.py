@@ -7,12 +7,13 @@ from tabrl.problems.gym_spaces import labels_of
 
 
 class Stepped:
-    """What tabrl knows of an environment without a trusted table. `source` is the id it was made from."""
+    """What tabrl knows of an environment without a trusted table."""
 
     gamma = None
+    allowed = None  # masks show only as it is stepped
 
-    def __init__(self, env: gymnasium.Env, source: str | None = None) -> None:
-        self.env, self.source = env, source
+    def __init__(self, env: gymnasium.Env) -> None:
+        self.env = env
         self.states, self.actions = labels_of(env)
         self.name = gym_tables.name_of(env)
         self.time_limit = gym_tables.time_limit_of(env)

@@ -37,7 +37,9 @@ def _lines(result: Result) -> dict[str, str]:
             terms = f" at gamma {score.details['gamma']}, " + (
                 f"within {limit:,} steps" if limit else "no time limit"
             )
-        lines[_SCORES.get(name, name)] = f"{score}{terms}"
+        if "per" in score.details:
+            terms = f" per {score.details['per']}"
+        lines[_SCORES.get(name, name.replace("_", " "))] = f"{score}{terms}"
     return lines
 
 

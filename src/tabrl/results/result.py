@@ -33,7 +33,7 @@ class Result:
     v: np.ndarray  # (S,); with a horizon, at t = 0
     q: np.ndarray | None = None  # (S, A); -inf where illegal, NaN where a log never showed the pair
     policy: Policy = None  # type: ignore[assignment]  # None only for values predicted from a log
-    visits: np.ndarray | None = None  # (S, A) counts
+    visits: np.ndarray | None = None  # (S, A) counts; (S,) where only state values were learned
     v_by_time: np.ndarray | None = None  # (T + 1, S), with a horizon
     error_bound: float | None = None
     seed: int | None = None

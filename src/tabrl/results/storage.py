@@ -57,7 +57,9 @@ def result_from_saved(header: archive.Header, arrays: archive.Arrays) -> Result:
     grid = Grid.from_json(header["grid"])
 
     by_state = [arrays["v"], *fields["columns"].values(), *fields["action_columns"].values()]
-    by_pair = [arrays[name] for name in ("q", "visits") if name in arrays]
+    by_pair = [arrays["q"]] if "q" in arrays else []
+    if "visits" in arrays:
+        (by_state if arrays["visits"].ndim == 1 else by_pair).append(arrays["visits"])
     if (
         any(array.shape != (states.size,) for array in by_state)
         or any(array.shape != (states.size, actions.size) for array in by_pair)

@@ -62,7 +62,7 @@ def of_result(result: Result, by: str = "state", rows: int | None = None) -> pl.
         parts.append(_labelled(result.actions, "action", indices[shown]).rename(f"{name}_{{}}".format))
     numbers = {"value": result.v}
     if result.visits is not None:
-        numbers["visits"] = result.visits.sum(axis=1)
+        numbers["visits"] = result.visits.reshape(len(result.v), -1).sum(axis=1)
     return _beside(
         *parts, frame({name: column[shown] for name, column in (numbers | result.columns).items()})
     )
@@ -91,6 +91,23 @@ def _by_time(result: Result) -> pl.DataFrame:
         _labelled(result.actions, "action", result.policy.choices.ravel()),
         frame({"t": times, "value": result.v_by_time[:-1].ravel()}),
     )
+
+
+def as_text(table: pl.DataFrame, rows: int = 20) -> str:
+    """A plain table for people, with the middle left out if it has more than `rows` rows."""
+    import polars as pl
+
+    rounded = table.with_columns(pl.col(pl.Float64).round_sig_figs(6), pl.col(pl.Duration).dt.to_string())
+    with pl.Config(
+        tbl_formatting="NOTHING",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        tbl_rows=rows,
+        tbl_cols=-1,
+        tbl_width_chars=-1,
+        fmt_str_lengths=200,
+    ):
+        return str(rounded.with_columns(pl.all().cast(pl.String).fill_null("")))
 
 
 def check_table_path(path: PathLike) -> None:

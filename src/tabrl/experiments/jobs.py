@@ -1,0 +1,112 @@
+"""One setting of a sweep, run for a batch of seeds, in whatever thread or process it lands."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from tabrl.errors import SettingError
+from tabrl.kernels.learning.loop import TOTALS
+from tabrl.learning import curves
+from tabrl.learning.agent import Agent
+from tabrl.learning.curves import Budget
+from tabrl.learning.following import Following
+from tabrl.learning.run import Run
+from tabrl.learning.session import Session
+from tabrl.learning.tracking import COLUMNS
+from tabrl.problems.sources import Resolved, resolve
+from tabrl.problems.stepped import Stepped
+
+Curves = dict[str, np.ndarray]  # each column as (runs, points)
+
+
+@dataclass(frozen=True)
+class Job:
+    problem: Any  # resolved, or pickled for another process or for fresh copies of an environment
+    agent: Agent
+    gamma: float
+    budget: Budget
+    track: str | None
+    policy: Any  # None for control
+
+
+@dataclass
+class Batch:
+    """The seeds that finished, with their curves, and why the others did not."""
+
+    seeds: np.ndarray
+    curves: Curves
+    failures: dict[int, str] = field(default_factory=dict)
+    error: Exception | None = None  # the first failure itself
+
+
+def run_batch(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None = None) -> Batch:
+    try:
+        return Batch(seeds, _curves(job, seeds, tick))
+    except Exception as error:
+        if isinstance(error, SettingError):
+            raise
+        if len(seeds) == 1:
+            return failed(seeds, error, keep=not isinstance(job.problem, bytes) or _survives_pickling(error))
+    return joined([run_batch(job, seeds[index : index + 1], tick) for index in range(len(seeds))])
+
+
+def failed(seeds: np.ndarray, error: Exception, keep: bool = True) -> Batch:
+    report = "".join(traceback.format_exception(error))
+    return Batch(seeds[:0], {}, dict.fromkeys(seeds.tolist(), report), error if keep else None)
+
+
+def joined(batches: list[Batch]) -> Batch:
+    """All of the batches, by rising seed and with no seed twice."""
+    seeds, firsts = np.unique(
+        np.concatenate([np.empty(0, np.int64), *(b.seeds for b in batches)]), return_index=True
+    )
+    filled = [batch.curves for batch in batches if len(batch.seeds)]
+    columns = {name: np.concatenate([part[name] for part in filled])[firsts] for name in (filled or [{}])[0]}
+    failures = {seed: report for batch in batches for seed, report in batch.failures.items()}
+    return Batch(seeds, columns, failures, next((batch.error for batch in batches if batch.error), None))
+
+
+def _survives_pickling(error: Exception) -> bool:
+    try:
+        return isinstance(cloudpickle.loads(cloudpickle.dumps(error)), Exception)
+    except Exception:
+        return False
+
+
+@lru_cache(maxsize=2)
+def _shared(pickled: bytes) -> Resolved | None:
+    """One copy for the process, so that a simulator compiles once. An environment cannot be shared."""
+    problem = resolve(cloudpickle.loads(pickled))
+    return None if isinstance(problem, Stepped) else problem
+
+
+def _problem(job: Job) -> Resolved:
+    if not isinstance(job.problem, bytes):
+        return job.problem
+    return _shared(job.problem) or resolve(cloudpickle.loads(job.problem))
+
+
+def _curves(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None) -> Curves:
+    problem = _problem(job)
+    stops = job.budget.stops()
+    totals = np.zeros((len(seeds), len(stops)), TOTALS)
+    if job.track is None and not isinstance(problem, Stepped):
+        following = None if job.policy is None else Following(problem, job.policy)
+        Run(problem, job.agent, job.gamma, seeds, following).go(stops, totals, tick)
+        return curves.columns(totals)
+
+    values = np.empty(totals.shape)
+    for index, seed in enumerate(seeds.tolist()):
+        problem = _problem(job) if index else problem
+        following = None if job.policy is None else Following(problem, job.policy)
+        session = Session(problem, job.agent, job.gamma, seed, job.budget, following, job.track)
+        session.complete(session.start(), tick and (lambda *_: tick()))
+        totals[index], values[index] = session.totals, session.values
+        if isinstance(problem, Stepped):
+            problem.env.close()
+    return curves.columns(totals) | ({COLUMNS[job.track]: values} if job.track else {})

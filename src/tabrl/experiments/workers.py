@@ -1,0 +1,142 @@
+"""Where batches run: threads, processes, or the user's executor."""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from tabrl.errors import ProblemError, SettingError
+from tabrl.experiments.jobs import Batch, Job, failed, run_batch
+from tabrl.problems.fingerprints import is_installed
+from tabrl.problems.simulator import Simulator
+from tabrl.problems.stepped import Stepped
+
+Task = tuple[int, Job, np.ndarray]  # which agent, its job, and the seeds
+Receive = Callable[[int, Batch], None]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def pickled(problem: Any) -> bytes:
+    """The problem with the user's own modules inside, since a worker may not have their files."""
+    parts = [problem]
+    if isinstance(problem, Simulator):
+        parts = [problem.step, problem.reset, problem.legal]
+    elif isinstance(problem, Stepped):
+        parts = [type(problem.env), type(problem.env.unwrapped)]
+    own = {inspect.getmodule(part) for part in parts if not is_installed(part)} - {None}
+    own = {module for module in own if module.__name__ not in cloudpickle.list_registry_pickle_by_value()}  # type: ignore[union-attr]
+    try:
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        return cloudpickle.dumps(problem)
+    except Exception as error:
+        raise ProblemError(
+            f"The problem cannot be copied for each run ({error}). Give sweep a function that builds it."
+        ) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Stopped(BaseException):
+    """Ends a worker thread's batch once the sweep is over."""
+
+
+def in_threads(tasks: list[Task], workers: int, receive: Receive) -> None:
+    if workers == 1:
+        for agent, job, seeds in tasks:
+            receive(agent, run_batch(job, seeds))
+        return
+    over = threading.Event()
+
+    def tick() -> None:
+        if over.is_set():
+            raise _Stopped
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            in_executor(tasks, pool, receive, tick)
+        finally:
+            over.set()
+
+
+def in_processes(tasks: list[Task], workers: int, receive: Receive) -> None:
+    """A run that kills its process breaks the pool, so what was left is then tried in halves."""
+    with _process_pool(min(workers, len(tasks))) as pool:
+        lost = _collect(tasks, pool, receive)
+    if len(tasks) == 1 and len(tasks[0][2]) == 1:
+        for (agent, _, seeds), error in lost:
+            receive(agent, failed(seeds, error))
+        return
+    runs = [(agent, job, seeds[i : i + 1]) for (agent, job, seeds), _ in lost for i in range(len(seeds))]
+    for half in (runs[: len(runs) // 2], runs[len(runs) // 2 :]):
+        if half:
+            in_processes(half, workers, receive)
+
+
+@contextmanager
+def _process_pool(workers: int) -> Iterator[Executor]:
+    # Unlike the standard pool, loky neither forks a threaded process nor runs the user's script again.
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    import signal
+    import time
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def in_executor(tasks: list[Task], executor: Executor, receive: Receive, *extra: Any) -> None:
+    for (agent, _, seeds), error in _collect(tasks, executor, receive, *extra):
+        receive(agent, failed(seeds, error))
+
+
+def _collect(
+    tasks: list[Task], executor: Executor, receive: Receive, *extra: Any
+) -> list[tuple[Task, Exception]]:
+    """Pass on batches as they finish, and return the tasks that the executor itself lost."""
+    futures: dict[Future, Task] = {}
+    lost: list[tuple[Task, Exception]] = []
+    try:
+        for task in tasks:
+            try:
+                futures[executor.submit(run_batch, *task[1:], *extra)] = task
+            except BrokenExecutor as error:
+                lost.append((task, error))
+        for future in as_completed(futures):
+            task = futures.pop(future)
+            try:
+                batch = future.result()
+            except SettingError:
+                raise
+            except Exception as error:
+                lost.append((task, error))
+            else:
+                receive(task[0], batch)
+    finally:
+        for future in futures:
+            future.cancel()
+    return lost

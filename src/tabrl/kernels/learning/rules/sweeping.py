@@ -1,0 +1,158 @@
+"""Planning on the counted model while it is being counted, most urgent change first.
+
+Each pair keeps the sum of r + γ V(s′) over its samples, at the values of V that it was last told. When a
+state's value moves, one addition for each way into it passes the change on, however many outcomes those
+pairs have: the small backups of van Seijen and Sutton.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabrl.kernels.compiling import inline
+from tabrl.kernels.learning.rules.counts import count
+from tabrl.kernels.learning.rules.queue import Queue, pop, promote
+from tabrl.kernels.learning.rules.rule import Step
+from tabrl.kernels.learning.values import Values, assign, rank, u
+
+# A pair's value is `total * share + bonus`.
+BACKUP = np.dtype([("total", "f8"), ("share", "f8"), ("bonus", "f8")])
+
+
+class Planner(NamedTuple):
+    gamma: float
+    backups: np.ndarray  # BACKUP
+    told: np.ndarray  # each state's value as the pairs that lead to it know it
+    credit: np.ndarray  # pair updates that may still be made
+    queue: Queue
+
+
+@inline
+def _absorb(rule: Any, values: Values, step: Step, reward: float) -> float:
+    """Count a step, and return its target."""
+    plan, target = rule.planner, reward
+    if not step.terminated:
+        if not rule.causes[u(step.next_state)]:
+            plan.told[u(step.next_state)] = values.states[u(step.next_state)].top
+        target += plan.gamma * plan.told[u(step.next_state)]
+    count(rule, values, step)
+    plan.backups[u(step.state * values.width + step.action)].total += target
+    return target
+
+
+@inline
+def _refresh(plan: Planner, values: Values, state: int, action: int, threshold: float) -> None:
+    backup = plan.backups[u(state * values.width + action)]
+    assign(values, state, action, backup.total * backup.share + backup.bonus)
+    _notice(plan, values, state, threshold)
+
+
+@inline
+def _notice(plan: Planner, values: Values, state: int, threshold: float) -> None:
+    change = abs(values.states[u(state)].top - plan.told[u(state)])
+    if change > threshold:
+        promote(plan.queue, state, change)
+
+
+@inline
+def _sweep(rule: Any, values: Values, threshold: float) -> None:
+    plan = rule.planner
+    while plan.queue.size[0] and plan.credit[0] > 0:
+        state = pop(plan.queue)
+        value = values.states[u(state)].top
+        change, plan.told[u(state)] = plan.gamma * (value - plan.told[u(state)]), value
+        link = np.int64(rule.causes[u(state)])
+        while link:
+            edge = rule.pool[u(link - 1)]
+            source, action = np.int64(edge.state), np.int64(edge.action)
+            plan.backups[u(source * values.width + action)].total += edge.count * change
+            _refresh(plan, values, source, action, threshold)
+            plan.credit[0] -= 1
+            link = np.int64(edge.next_cause)
+
+
+class SweepingRule(NamedTuple):
+    """Prioritized sweeping (Sutton & Barto, section 8.4), with expected updates."""
+
+    planner: Planner
+    planning_steps: int
+    threshold: float
+    outcomes: np.ndarray
+    causes: np.ndarray
+    pool: np.ndarray
+    used: np.ndarray
+
+    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+        plan, pair = self.planner, u(step.state * values.width + step.action)
+        error = abs(_absorb(self, values, step, step.reward) - values.pairs[pair].q)
+        plan.backups[pair].share = 1 / (values.pairs[pair].visits + 1)
+        _refresh(plan, values, step.state, step.action, self.threshold)
+        plan.credit[0] = min(plan.credit[0], 0) + self.planning_steps
+        _sweep(self, values, self.threshold)
+        return error
+
+
+# Rewards are measured in `unit`, the size of the first that was not 0, so their scale changes nothing.
+# `streak` is the best discounted sum of the episode's latest rewards, and `record` the best streak so far.
+OUTLOOK = np.dtype([(name, "f8") for name in ("unit", "streak", "record", "largest", "hope")])
+
+
+class OptimisticRule(NamedTuple):
+    """Prioritized sweeping in which every pair also has a few imagined samples worth `hope`.
+
+    This is the optimistic initial model of Szita and Lőrincz, but `hope` follows the rewards seen.
+    """
+
+    planner: Planner
+    tune: np.ndarray
+    outlook: np.ndarray  # OUTLOOK
+    outcomes: np.ndarray
+    causes: np.ndarray
+    pool: np.ndarray
+    used: np.ndarray
+
+    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+        plan, outlook, pair = self.planner, self.outlook[0], u(step.state * values.width + step.action)
+        tune = self.tune
+        if outlook.unit == 0:
+            outlook.unit = abs(step.reward)
+        reward = step.reward / outlook.unit if step.reward else 0.0
+        outlook.streak = reward + (plan.gamma * max(outlook.streak, 0.0) if step.now.age else 0.0)
+        outlook.record = max(outlook.record, outlook.streak)
+        outlook.largest = max(outlook.largest, abs(reward))
+        wanted = tune[2] * max(outlook.record, tune[7] * outlook.largest, 1.0)
+        threshold = tune[4] * outlook.hope
+        if wanted > outlook.hope:
+            outlook.hope = 1.25 * wanted
+            _raise_hope(self, values, threshold)
+
+        error = abs(_absorb(self, values, step, reward) - values.pairs[pair].q)
+        _weigh_samples(self, pair, values.pairs[pair].visits + 1)
+        _refresh(plan, values, step.state, step.action, threshold)
+        if not step.terminated:
+            _notice(plan, values, step.next_state, threshold)
+        earned = tune[6] + tune[5] / (1 + step.now.step / 20000) ** 2
+        plan.credit[0] = min(plan.credit[0] + earned, 100 * earned)
+        _sweep(self, values, threshold)
+        return error * outlook.unit
+
+
+@inline
+def _weigh_samples(rule: OptimisticRule, pair: Any, samples: int) -> None:
+    backup, hope = rule.planner.backups[pair], rule.outlook[0].hope
+    imagined = rule.tune[0] + rule.tune[1] * math.sqrt(samples)
+    backup.share = 1 / (samples + imagined)
+    backup.bonus = hope * imagined * backup.share if samples else hope * rule.tune[3]
+
+
+@inline
+def _raise_hope(rule: OptimisticRule, values: Values, threshold: float) -> None:
+    for state in range(len(values.states)):
+        for pair in range(state * values.width, (state + 1) * values.width):
+            _weigh_samples(rule, pair, values.pairs[pair].visits)
+            backup = rule.planner.backups[pair]
+            values.pairs[pair].q = backup.total * backup.share + backup.bonus
+        rank(values, state)
+        if rule.causes[state]:
+            _notice(rule.planner, values, state, threshold)

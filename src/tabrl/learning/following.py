@@ -1,0 +1,71 @@
+"""A given policy as the loop's behaviour."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl.errors import PolicyError
+from tabrl.kernels.learning.behaviours import NO_ACTION, Follow
+from tabrl.learning.tables import resting
+from tabrl.problems.mdp import MDP
+from tabrl.problems.simulator import Simulator
+from tabrl.problems.sources import Resolved
+from tabrl.results.coercion import as_policy
+from tabrl.results.policy import Policy
+
+
+class Following:
+    """None or "uniform" picks evenly among the actions that masks allow; other policies run as given."""
+
+    def __init__(self, problem: Resolved, policy: Any) -> None:
+        self.uniform = policy is None or (isinstance(policy, str) and policy == "uniform")
+        self._policy = policy = as_policy(
+            "uniform" if self.uniform else policy,
+            problem.states,
+            problem.actions,
+            allowed=problem.allowed,
+            terminal=problem.terminal if isinstance(problem, MDP) else None,
+        )
+        self._legal = problem.allowed if isinstance(problem, Simulator) else getattr(problem, "legal", None)
+        choices, weights = np.array(np.atleast_2d(policy.choices)), policy.weights
+        if self._legal is not None:
+            choices[~self._legal[np.arange(problem.states.size), choices]] = NO_ACTION
+            if weights is not None:
+                choices[:, ((weights > 0) & ~self._legal).any(axis=1)] = NO_ACTION
+        cumulative = np.empty((0, 0)) if weights is None else _cumulative(weights)
+        if isinstance(problem, MDP):  # an episode may start where nothing matters
+            rest = resting(problem)
+            choices[:, rest] = problem.legal[rest].argmax(axis=1)
+            if weights is not None:
+                cumulative[rest] = _cumulative(problem.legal[rest])
+        self.behaviour = Follow(choices, cumulative)
+
+    @property
+    def policy(self) -> Policy:
+        if not self.uniform:
+            return self._policy
+        weights = np.diff(self.behaviour.cumulative, axis=1, prepend=0.0)
+        return Policy(self._policy.states, self._policy.actions, weights=weights)
+
+    def on_mask(self, state: int, allowed: np.ndarray) -> None:
+        if self.uniform:
+            self.behaviour.cumulative[state] = _cumulative(allowed[None])
+
+    def complaint(self, state: int, age: int) -> PolicyError:
+        """Why the policy cannot act in `state`."""
+        policy = self._policy
+        label = policy.states[state]
+        choice = np.atleast_2d(policy.choices)[min(age, (policy.horizon or 1) - 1), state]
+        if choice < 0 or self._legal is None:
+            return PolicyError(f"The policy has no action for state {label!r}, which it reaches.")
+        if policy.weights is not None:
+            choice = ((policy.weights[state] > 0) & ~self._legal[state]).argmax()
+        return PolicyError(
+            f"The policy takes {policy.actions[choice]!r} in state {label!r}, where that is illegal."
+        )
+
+
+def _cumulative(weights: np.ndarray) -> np.ndarray:
+    """Running sums that reach exactly 1 at the last possible action."""
+    sums = np.cumsum(weights, axis=1, dtype=np.float64)
+    return sums / sums[:, -1:].clip(min=1e-300)

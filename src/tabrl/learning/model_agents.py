@@ -1,0 +1,87 @@
+"""The agents that count the transitions they see and plan on the counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tabrl.kernels.learning.behaviours import EpsilonGreedy
+from tabrl.kernels.learning.rules import counts, dyna, queue, sweeping
+from tabrl.learning.agent import Agent, Explorer
+from tabrl.learning.agents import OFF_POLICY_EPSILON, QLearning
+from tabrl.learning.memory import LINKS, Memory
+from tabrl.learning.schedules import Schedule, rate
+
+if TYPE_CHECKING:
+    from tabrl.learning.run import Run
+
+TUNE = np.array([0.5, 0.0, 2.0, 1.0, 1e-4, 300, 4, 0.0, 0.01])
+
+
+def _model(memory: Memory) -> dict[str, Any]:
+    return memory.pool(counts.EDGE) | {
+        "outcomes": memory.array("outcomes", memory.pairs, np.uint32, at_most=LINKS),
+        "causes": memory.array("causes", memory.states + 1, np.uint32, at_most=LINKS),
+    }
+
+
+def _planner(memory: Memory, gamma: float) -> sweeping.Planner:
+    states = memory.states
+    waiting = queue.Queue(
+        memory.array("heap", states + 1, queue.WAITER),
+        memory.array("places", states, np.uint32, at_most=states),
+        memory.array("heap_size", 1, np.int64, at_most=states),
+    )
+    backups = memory.array("backups", memory.pairs, sweeping.BACKUP)
+    return sweeping.Planner(gamma, backups, memory.array("told", states), memory.array("credit", 1), waiting)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DynaQ(QLearning, name="dyna-q"):
+    """Q-learning that follows each real step with `planning_steps` drawn from the counted model."""
+
+    planning_steps: int = 5
+
+    def rule(self, memory: Memory) -> Any:
+        tried = memory.array("tried", memory.pairs, np.int64, at_most=memory.pairs - 1)
+        tried_count = memory.array("tried_count", 1, np.int64, at_most=memory.pairs)
+        return dyna.DynaRule(super().rule(memory), self.planning_steps, tried, tried_count, **_model(memory))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
+    """After each step, about `planning_steps` expected updates, where values moved most beyond `threshold`."""
+
+    epsilon: float | Schedule = OFF_POLICY_EPSILON
+    planning_steps: int = 10
+    threshold: float = 1e-9
+
+    def rule(self, memory: Memory) -> Any:
+        planner = _planner(memory, memory.gamma)
+        return sweeping.SweepingRule(planner, self.planning_steps, self.threshold, **_model(memory))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelBased(Agent, name="model-based"):
+    """The default agent: it counts transitions, and plans with optimism about little-tried actions.
+
+    Its result is the exact solution of the counted model, without the optimism.
+    """
+
+    controls = True
+
+    def rule(self, memory: Memory) -> Any:
+        # Undiscounted, a loop that pays nothing would look as good as the hope at its end, for ever.
+        planner = _planner(memory, min(memory.gamma, 1 - TUNE[8]))
+        outlook = memory.array("outlook", 1, sweeping.OUTLOOK)
+        return sweeping.OptimisticRule(planner, TUNE, outlook, **_model(memory))
+
+    def behaviour(self, memory: Memory) -> Any:
+        return EpsilonGreedy(rate(0.0), 0, np.zeros(memory.width))
+
+    def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        from tabrl.learning.counted_model import solve_counts
+
+        return solve_counts(run.rule.pool[: run.rule.used[0]], run.allowed(), run.memory.gamma)

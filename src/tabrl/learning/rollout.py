@@ -1,0 +1,86 @@
+"""Following a policy without learning, and keeping the steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.errors import SettingError
+from tabrl.kernels.learning.loop import TOTALS
+from tabrl.kernels.learning.rules.tape import ENTRY, TapeRule
+from tabrl.learning.agent import Agent
+from tabrl.learning.curves import Budget
+from tabrl.learning.following import Following
+from tabrl.learning.memory import Memory
+from tabrl.learning.run import Run
+from tabrl.problems.labels import Labels
+from tabrl.problems.sources import Problem, resolve
+
+MAX_STEPS = 100_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tape(Agent):
+    def rule(self, memory: Memory) -> Any:
+        return TapeRule(**memory.pool(ENTRY))
+
+
+def play(run: Run, budget: Budget, receive: Callable[[np.ndarray], None]) -> None:
+    """Hand the steps of a run of `Tape` to `receive`, a batch at a time. It must copy what it keeps."""
+
+    def drain() -> None:
+        receive(run.rule.pool[: run.rule.used[0]])
+        run.rule.used[0] = 0
+
+    run.go(np.array([[budget.steps, budget.episodes]]), np.zeros((1, 1), TOTALS), drain)
+
+
+class Rollout(NamedTuple):
+    """One array entry per step. States and actions are indices."""
+
+    states: Labels
+    actions: Labels
+    name: str
+    gamma: float | None
+    state: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    next_state: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    propensity: np.ndarray
+
+
+def rollout(
+    problem: Problem,
+    policy: Any,
+    *,
+    steps: float | None = None,
+    episodes: float | None = None,
+    seed: int | None = None,
+) -> Rollout:
+    resolved = resolve(problem)
+    too_long = SettingError(f"At most {MAX_STEPS:,} steps can be recorded at once.")
+    budget = Budget.of(steps, episodes, None, 100_000)
+    if min(budget.steps, budget.episodes) > MAX_STEPS:
+        raise too_long
+    following = Following(resolved, policy)
+    run = Run(resolved, Tape(), 1.0, np.array([checks.seed(seed)]), following)
+    batches = []
+
+    def keep(entries: np.ndarray) -> None:
+        batches.append(entries.copy())
+        if run.steps > MAX_STEPS:
+            raise too_long
+
+    play(run, budget, keep)
+    tape = np.concatenate(batches)
+    columns = {name: tape[name].copy() for name in Rollout._fields[4:-1]}
+    columns["truncated"][-1] = not columns["terminated"][-1]
+    weights = following.policy.weights
+    propensity = np.ones(len(tape)) if weights is None else weights[tape["state"], tape["action"]]
+    return Rollout(
+        resolved.states, resolved.actions, resolved.name, resolved.gamma, **columns, propensity=propensity
+    )

@@ -1,0 +1,75 @@
+"""A policy's value by simulation, with a 95% interval."""
+
+import math
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.intervals import mean_interval
+from tabrl.learning.curves import NEVER, Budget
+from tabrl.learning.following import Following
+from tabrl.learning.rollout import Tape, play
+from tabrl.learning.run import Run
+from tabrl.problems.gym_tables import without_time_limit
+from tabrl.problems.simulator import Simulator
+from tabrl.problems.stepped import Stepped
+from tabrl.results.estimate import Estimate
+
+NEGLIGIBLE = 1e-9  # a discounted episode is cut where the discount has fallen to this
+PILOT = 100  # episodes whose length decides how many more are affordable
+MAX_EPISODES = 100_000_000
+
+
+def simulate(
+    problem: Simulator | Stepped, policy: Any, gamma: float, time_limit: int | None, episodes: Any, seed: Any
+) -> Estimate:
+    seed = checks.seed(seed)
+    wanted = None if episodes is None else checks.count("episodes", episodes, 2, MAX_EPISODES)
+    fades = NEVER if gamma == 1 else math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE)))
+    run = Run(
+        problem, Tape(), gamma, np.array([seed]), Following(problem, policy), min(time_limit or NEVER, fades)
+    )
+    run.longest_episode //= 10
+    finished, unfinished = [], 0.0
+
+    def add_up(tape: np.ndarray) -> None:
+        nonlocal unfinished
+        ends = tape["terminated"] | tape["truncated"]
+        paid = tape["reward"] if gamma == 1 else tape["reward"] * gamma ** tape["age"]
+        returns = np.bincount(np.cumsum(ends) - ends, paid, ends.sum() + 1)
+        returns[0] += unfinished
+        finished.append(returns[:-1])
+        unfinished = returns[-1]
+
+    lifted = isinstance(problem, Stepped) and time_limit != problem.time_limit
+    with without_time_limit(problem.env) if lifted else nullcontext():  # type: ignore[union-attr]
+        if wanted is None:
+            play(run, Budget(NEVER, PILOT, None), add_up)
+            steps, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)
+            wanted = min(max(PILOT, steps * PILOT // run.steps), most)
+        play(run, Budget(NEVER, wanted, None), add_up)
+    details = {"gamma": gamma, "time_limit": time_limit, "episodes": wanted, "seed": seed}
+    return _estimate(np.concatenate(finished), details)
+
+
+def _estimate(returns: np.ndarray, details: dict[str, Any]) -> Estimate:
+    low, high, count = float(returns.min()), float(returns.max()), len(returns)
+    if low == high:
+        note = (
+            f"all {count:,} episodes paid the same, so outcomes rarer than about 3 in {count:,} may be missed"
+        )
+        return Estimate(low, low, high, note=note, details=details)
+    wins = int((returns == high).sum())
+    if wins + (returns == low).sum() < count:
+        mean, lower, upper = map(float, mean_interval(returns))
+        return Estimate(mean, lower, upper, details=details)
+    # With two outcomes, Wilson's interval still covers where one of them is rare.
+    z = 1.959964
+    centre = (wins + z * z / 2) / (count + z * z)
+    radius = z * math.sqrt(wins * (count - wins) / count + z * z / 4) / (count + z * z)
+    mean, lower, upper = (
+        low + (high - low) * share for share in (wins / count, centre - radius, centre + radius)
+    )
+    return Estimate(mean, lower, upper, details=details)

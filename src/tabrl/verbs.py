@@ -1,0 +1,116 @@
+"""The two verbs that take either a problem or a log."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, Literal
+
+from tabrl import checks
+from tabrl.errors import SettingError
+from tabrl.files import PathLike
+from tabrl.problems.mdp import MDP
+from tabrl.problems.sources import Problem, resolve
+from tabrl.results.coercion import as_policy
+from tabrl.results.estimate import Estimate
+from tabrl.results.result import Result
+
+if TYPE_CHECKING:
+    from tabrl.learning.agent import Agent
+    from tabrl.learning.session import Progress
+    from tabrl.logs.log import Log
+
+
+def predict(
+    problem_or_log: Problem | Log,
+    policy: Any = None,
+    method: Agent | str | None = None,
+    *,
+    gamma: float | None = None,
+    steps: float | None = None,
+    episodes: float | None = None,
+    seed: int | None = None,
+    track: str | None = None,
+    points: int | None = None,
+    resume: Result | PathLike | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Learn the state values of `policy` (default: uniform) by `method` (default: `TD()`).
+
+    On a log, the batch form of the method gives the values of the behaviour that was logged. `gamma` is
+    needed unless the problem has its own. Where there is a model, `track="error"` adds the root mean square
+    error of the values to the curve. The other settings are those of `learn`.
+    """
+    from tabrl.learning.agent import Agent, as_agent
+    from tabrl.learning.control import predict_problem
+
+    if isinstance(policy, Agent) and method is None:
+        policy, method = None, policy
+    run: dict[str, Any] = {
+        "steps": steps,
+        "episodes": episodes,
+        "track": track,
+        "points": points,
+        "resume": resume,
+    }
+    source: Any = problem_or_log
+    if not _is_log(source):
+        return predict_problem(source, policy, method, gamma=gamma, seed=seed, progress=progress, **run)
+    from tabrl.logs.batch import predict_log
+
+    _refuse("predict on a log, which values what was logged", policy=policy, **run)
+    return predict_log(source, as_agent(method or "td", "predict"), gamma)
+
+
+def evaluate(
+    problem_or_log: Problem | Log,
+    policy: Any,
+    *,
+    gamma: float | None = None,
+    time_limit: int | Literal["own"] | None = "own",
+    episodes: float | None = None,
+    method: str | None = None,
+    seed: int | None = None,
+) -> Estimate:
+    """The return that `policy` earns from the start: exact from a model, or else with a 95% interval.
+
+    By default it is the return as the problem pays it: undiscounted or at the problem's own `gamma`, and
+    within its time limit, which `time_limit=None` lifts. Without a model, `episodes` are simulated; by
+    default, as many as take a few seconds. On a log, `method` can choose importance sampling.
+    """
+    source: Any = problem_or_log
+    if _is_log(source):
+        from tabrl.logs.evaluation import evaluate_log
+
+        _refuse("a log", episodes=episodes, time_limit=None if time_limit == "own" else time_limit)
+        return evaluate_log(source, policy, gamma=1.0 if gamma is None else gamma, method=method, seed=seed)
+    _refuse("a problem, only to a log", method=method)
+    problem = resolve(source)
+    gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)
+    limit = problem.time_limit if time_limit == "own" else time_limit
+    limit = None if limit is None else checks.count("time_limit", limit)
+    if not isinstance(problem, MDP):
+        from tabrl.learning.simulation import simulate
+
+        return simulate(problem, policy, gamma, limit, episodes, seed)
+    from tabrl.planning.evaluation import exact_value
+
+    table = as_policy(
+        "uniform" if policy is None else policy,
+        problem.states,
+        problem.actions,
+        allowed=problem.allowed,
+        terminal=problem.terminal,
+    )
+    return Estimate.exactly(exact_value(problem, table, gamma, limit), gamma=gamma, time_limit=limit)
+
+
+def _is_log(source: Any) -> bool:
+    """Asked without importing Polars: if logs were never imported, this is not one."""
+    module = sys.modules.get("tabrl.logs.log")
+    return module is not None and isinstance(source, module.Log)
+
+
+def _refuse(case: str, **settings: Any) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise SettingError(f"{name} does not apply to {case}.")
