@@ -11,8 +11,9 @@ from tabrl.planning import graphs
 from tabrl.planning.automatic import automatic
 from tabrl.planning.bounds import discounted
 from tabrl.planning.iteration import Effort
+from tabrl.planning.reduction import reduced
 from tabrl.planning.rows import Rows, frozen, largest
-from tabrl.planning.undiscounted import reduced, total_reward
+from tabrl.planning.undiscounted import total_reward
 from tabrl.problems.mdp import MDP
 
 LENGTH = 1000  # steps after which a trajectory starts again, so that no trap or loop holds it
@@ -46,10 +47,7 @@ def approximate_dp(
     step = rows.backup(gamma, v)
     policy, bound = step.choice, None
     if reduction:
-        policy = graphs.finishing(rows, policy)
-        taken = np.zeros(len(rows.reward), bool)
-        taken[policy] = True
-        v, policy = reduction.values(v), reduction.policy(policy, taken)
+        v, policy = reduction.values(v), reduction.policy(graphs.finishing(rows, policy))
     else:
         proof = discounted(rows, gamma, v)
         bound = proof.bound + largest(proof.v - v)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from tabrl.planning import graphs
-from tabrl.planning.iteration import Effort, partly_evaluating, policy_iteration
+from tabrl.planning.iteration import SLOW_SWEEP, Effort, partly_evaluating, policy_iteration
 from tabrl.planning.linear import DENSE
 from tabrl.planning.rows import Rows, largest
 
 NARROW = 40  # a band is narrow if eliminating it costs at most this many backups
 WAVE_BUDGET = 1000  # sweeps of the whole model; a few sparse factorisations cost as much
 SHORT_BUDGET = 20  # the same where there is no long way for a wave to travel
+WAVE_REVIEW = 20  # sweeps between looks at its progress
 WAVE_GROWTH = 128  # the front advances by at least its window over this, which bounds a failing wave's work
 WAVE_STRIDE = 64  # states; a shorter advance is all overhead
 
@@ -18,8 +19,7 @@ def automatic(rows: Rows, gamma: float, target: float, effort: Effort) -> np.nda
     """Like the methods of `tabrl.planning.iteration`. A route that failed is not tried again in a solve."""
     guess = None
     if not effort.route:
-        direct = (rows.small and rows.size <= DENSE) or _narrow(rows)
-        effort.route = "policy-iteration" if direct else "modified-policy-iteration"
+        effort.route = _first_route(rows, gamma)
     if effort.route == "modified-policy-iteration":
         guess, converged = partly_evaluating(rows, gamma, target, effort, patient=False)
         if converged:
@@ -33,14 +33,19 @@ def automatic(rows: Rows, gamma: float, target: float, effort: Effort) -> np.nda
     return policy_iteration(rows, gamma, target, effort, guess, lookahead=True)
 
 
-def _narrow(rows: Rows) -> bool:
-    """Whether a sample of the outcomes all stay close to their state's index."""
+def _first_route(rows: Rows, gamma: float) -> str:
+    """Judged by how far a sample of the outcomes lead from their state's index."""
+    if rows.small and rows.size <= DENSE:
+        return "policy-iteration"
     places = np.arange(2000) * 2654435761 % rows.outcomes  # a prime stride, so that no period is matched
     pairs = rows.first.searchsorted(places.astype(np.uint32), side="right") - 1
     origin = rows.offsets.searchsorted(pairs.astype(np.uint32), side="right") - 1
     moves = (rows.successor[places] - origin)[rows.successor[places] < rows.size]
     down, up = 1 - int(moves.min(initial=0)), 1 + int(moves.max(initial=0))
-    return down * up * rows.size <= NARROW * rows.outcomes and 8 * (down + up) <= rows.size
+    if down * up * rows.size <= NARROW * rows.outcomes and 8 * (down + up) <= rows.size:
+        return "policy-iteration"
+    local = np.count_nonzero(32 * abs(moves) > rows.size) < len(moves) / 20
+    return "gauss-seidel" if local and gamma > SLOW_SWEEP else "modified-policy-iteration"
 
 
 def _ordered_sweeps(
@@ -61,7 +66,13 @@ def _ordered_sweeps(
         return guess, False  # all states are close together, so what mixes slowly is no matter of distance
     budget = (WAVE_BUDGET if deep else SHORT_BUDGET) * rows.size
     begin, end = 0, int(levels[1])
+    review, peak, rise = budget - WAVE_REVIEW * rows.size, float(v[:-1].max()), np.inf
     while budget > 0:
+        if budget < review:  # if the goal's own value will not settle, it is no goal, and nothing else will
+            rise, earlier, peak = abs(v[:-1].max() - peak), rise, float(v[:-1].max())
+            if rise > max(earlier / 2, target):
+                break
+            review -= WAVE_REVIEW * rows.size
         earliest, latest = rows.sweep(gamma, v, order[begin:end], target / 2)
         budget -= end - begin
         if earliest >= 0:

@@ -36,49 +36,78 @@ class Proof(NamedTuple):
     taken: np.ndarray | None = None  # at γ = 1, all the pairs that the bound lets a policy choose from
 
 
+class Unproven(SolveError):
+    """The values `v` were found, but rounding hides how good they are."""
+
+    def __init__(self, bound: float, tol: float | None, v: np.ndarray) -> None:
+        super().__init__(bound, tol, v)
+        self.v = v
+
+    def __str__(self) -> str:
+        bound, tol = self.args[0], self.args[1] or DEFAULT_TOL
+        if bound < np.inf:
+            return f"Rounding keeps the proven error at {bound:.3g}, above tol={tol:g}. Use a larger tol."
+        return "Episodes can last too long for floating point to prove the values. Use a smaller gamma."
+
+
 def proven(rows: Rows, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
     """The optimal values to within `tol`. At γ = 1 every state must be able to finish."""
     # With tiny rewards an absolute tolerance would accept any policy.
     aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(rows))
     target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-4)
-    base, slack, best = np.zeros(rows.size + 1), None, None
+    base, slack, best = np.zeros(rows.size + 1), None, np.inf
     for attempt in range(ROUNDS):
-        v = method(rows, gamma, target, effort)
-        if not np.isfinite(v).all():
-            raise SolveError("The values are too large for floating point. Scale the rewards down.")
-        proof = None
+        try:
+            v = method(rows, gamma, target, effort)
+        except Endless as loop:  # rewritten rewards are rounded up, so a gain among them shows nothing
+            raise Endless(loop.state, loop.gaining and attempt == 0) from None
+        check_finite(v)
+        bound = np.inf
         if gamma < 1:
             proof = discounted(rows, gamma, v)
+            v = proof.v
             if slack is not None:
                 proof = _moved(rows, proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
-        if proof is None or proof.bound > aim:
-            rows, error = rows.relative_to(gamma, v)
-            base, slack = base + v, error if slack is None else slack + error
-            if proof is None or (attempt > 0 and (1 - gamma) * 1e7 < 1):
-                try:
-                    proof = _moved(rows, _weighted(rows, gamma, slack, effort.route), base, 0.0)
-                except Endless:  # perhaps the values are still too rough to show that the loop loses
-                    if attempt == ROUNDS - 1 and best is None:
-                        raise
-        if proof is not None and proof.bound <= aim:
-            return proof
-        if proof is not None and proof.bound < np.inf:
-            stalled = best is not None and proof.bound > best.bound / 2
-            best = proof if best is None or proof.bound < best.bound else best
-            if stalled:
-                break
-        target *= min(0.1, aim / proof.bound / 10) if proof is not None else 1e-4
-    check_bound(np.inf if best is None else best.bound, tol, base)
-    assert best is not None
-    return best
+            if _enough(proof, aim, tol, best):
+                return proof
+            bound = proof.bound
+            del proof  # its memory is needed
+        rows, error = rows.relative_to(gamma, v)
+        base, slack = base + v, error if slack is None else np.add(slack, error, out=error)
+        if gamma == 1 or attempt > 1:  # with endings, this proof does not suffer from 1 / (1 − γ)
+            try:
+                proof = _moved(rows, _weighted(rows, gamma, slack, effort.route), base, 0.0)
+                if _enough(proof, aim, tol, best):
+                    return proof
+                bound = min(bound, proof.bound)
+            except Endless as loop:  # perhaps the values are still too rough to show that the loop loses
+                if attempt == ROUNDS - 1:
+                    raise Endless(loop.state, gaining=False) from None
+        target *= min(0.1, max(aim / bound / 10, 1e-6))
+        best = min(best, bound)
+    raise Unproven(best, tol, base)
+
+
+def _enough(proof: Proof, aim: float, tol: float | None, earlier: float) -> bool:
+    """Whether a proof meets the aim, or is acceptable and refinement has stopped paying."""
+    if proof.bound <= aim:
+        return True
+    stalled = proof.bound > earlier / 10 or proof.bound < 100 * EPS * largest(proof.v)
+    return stalled and proof.bound <= accepted(tol, proof.v)
+
+
+def accepted(tol: float | None, v: np.ndarray) -> float:
+    return tol or max(DEFAULT_TOL, RELATIVE_TOL * largest(v))
+
+
+def check_finite(v: np.ndarray) -> None:
+    if not np.isfinite(v).all():
+        raise SolveError("The values are too large for floating point. Scale the rewards down.")
 
 
 def check_bound(bound: float, tol: float | None, v: np.ndarray) -> None:
-    if not bound <= (tol or max(DEFAULT_TOL, RELATIVE_TOL * largest(v))):
-        raise SolveError(
-            f"Rounding keeps the proven error at {bound:.3g}, above tol={tol or DEFAULT_TOL:g}. "
-            "Use a larger tol or a smaller gamma."
-        )
+    if not bound <= accepted(tol, v):
+        raise Unproven(bound, tol, v)
 
 
 def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
@@ -96,7 +125,7 @@ def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
 def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str) -> Proof:
     """The proof for values of zero, in a model whose true rewards are up to `slack` below those of `rows`."""
     policy = rows.greedy(rows.reward)
-    taken = rows.reward + slack >= (rows.reward - slack).take(policy).take(rows.owner)
+    taken = rows.reward + slack >= rows.by_pair(rows.reward.take(policy) - slack.take(policy))
     cost = np.where(taken, np.maximum(rows.reward, slack - rows.reward), rows.reward)
     # A margin on every step leaves room for solving only roughly.
     margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
@@ -110,7 +139,9 @@ def _moved(rows: Rows, proof: Proof, base: np.ndarray, error: float) -> Proof:
     """A proof about values relative to `base`, as one about the values themselves."""
     v = base + proof.v
     bound = proof.bound + error + ROUNDS * EPS * largest(v)
-    return proof._replace(v=v, q=proof.q + base.take(rows.owner), bound=bound)
+    q = rows.by_pair(base)
+    q += proof.q
+    return proof._replace(v=v, q=q, bound=bound)
 
 
 def _reward_scale(rows: Rows) -> float:

@@ -68,7 +68,7 @@ def from_start(mdp: MDP, v: np.ndarray) -> float:
 
 
 def _chain(mdp: MDP, choices: np.ndarray, weights: np.ndarray | None) -> tuple[Rows, np.ndarray]:
-    """The chain that a policy makes, and the states where it has no legal answer. There any pair stands in."""
+    """A policy's chain, and the states where it has no legal answer. There any pair stands in."""
     rows, legal = Rows.of(mdp), mdp.legal
     if mdp.mask is not None:
         rows = rows.paying(mdp.reward.ravel())

@@ -54,7 +54,7 @@ def distances(rows: Rows, seeds: np.ndarray, usable: np.ndarray | None = None) -
 
 
 def avoid(rows: Rows, seeds: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Clear every `usable` pair that risks `seeds`, or a state left with no usable pair. Returns those states."""
+    """Clear each `usable` pair that risks `seeds` or a state left with no pair. Returns all those states."""
     needed = np.bincount(rows.owner[usable], minlength=rows.size)
     return _spread(rows, seeds | np.append(needed == 0, False), usable, needed) >= 0
 
@@ -83,7 +83,7 @@ def closed_classes(rows: Rows) -> np.ndarray:
 
 
 def end_components(rows: Rows, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The largest sets in which `usable` pairs can circle for ever: a label for each state, and those pairs."""
+    """The largest sets where `usable` pairs can circle for ever: each state's label, and those pairs."""
     alone = np.arange(rows.size + 1, dtype=np.int32)
     moving = leaving(rows, alone)
     # Pairs that stay put are set aside, so that one search peels a whole line of states that have them.
@@ -98,12 +98,14 @@ def end_components(rows: Rows, usable: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def finishing(rows: Rows, policy: np.ndarray) -> np.ndarray:
-    """`policy`, but heading for the sink from wherever it would never get there. Every state must be able to."""
-    sink = only(rows, rows.size)
-    stuck = distances(rows.take(policy), sink)[:-1] < 0
-    if not stuck.any():
-        return policy
+    """`policy`, but heading for the sink wherever it would never get there. Every state must be able to."""
+    stuck = distances(rows.take(policy), only(rows, rows.size))[:-1] < 0
+    return np.where(stuck, heading(rows), policy) if stuck.any() else policy
+
+
+def heading(rows: Rows) -> np.ndarray:
+    """The policy that is likeliest to bring the sink closer with each step."""
     usable = rows.reward > -np.inf
-    distance = distances(rows, sink, usable)
+    distance = distances(rows, only(rows, rows.size), usable)
     closer = rows.sums(rows.probability * (distance.take(rows.successor) < distance.take(rows.origins())))
-    return np.where(stuck, rows.greedy(np.where(usable, closer, -1)), policy)
+    return rows.greedy(np.where(usable, closer, -1))

@@ -10,8 +10,9 @@ from tabrl.errors import SettingError, SolveError
 from tabrl.planning.linear import transition_matrix
 from tabrl.planning.rows import EPS, Rows, largest
 
-MOST_WORK = 3e10  # outcomes visited in stepping through a time limit
+MOST_WORK = 1e10  # outcomes visited in stepping through a time limit
 _STEP_COST = 20_000  # a step's overhead, in outcomes
+_BLOCK = 60  # steps between looks for a pattern; most short periods divide it
 _SQUARED = 2500  # states, up to which a chain's matrix may be squared
 
 
@@ -54,7 +55,7 @@ def chain_within(chain: Rows, gamma: float, steps: int) -> np.ndarray:
 
     def advanced(v: np.ndarray) -> np.ndarray:
         if chain.small:  # with nothing to spare: learning curves come here thousands of times
-            new = np.bincount(origin, weight * v.take(successor), chain.size + 1)
+            new: np.ndarray = np.bincount(origin, weight * v.take(successor), chain.size + 1)
             new[:-1] += reward
         else:
             chain.advance(gamma, v, new := np.zeros(chain.size + 1))
@@ -64,21 +65,35 @@ def chain_within(chain: Rows, gamma: float, steps: int) -> np.ndarray:
 
 
 def _repeated(rows: Rows, gamma: float, steps: int, backup: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """`backup` applied `steps` times to zero, cut short once every state gains the same at each step."""
-    v = np.zeros(rows.size + 1)
-    for done in range(1, steps + 1):
-        v, old = backup(v), v
-        if done % 16 == 0:
-            gain = v - old if rows.ends else (v - old)[:-1]
-            if np.ptp(gain) <= 4 * EPS * largest(v):
-                v[:-1] += 0.0 if rows.ends else gain.mean() * gamma * _series(gamma, steps - done)
-                break
-            if done * (rows.outcomes + _STEP_COST) > MOST_WORK and steps > 2 * done:
-                raise SolveError(
-                    f"The values had not settled after {done:,} of the time limit's {steps:,} steps. "
-                    "Use a shorter limit, or none."
-                )
-    return v
+    """`backup` applied `steps` times to zero, skipping ahead once the gains follow a pattern."""
+    v = mark = rise = old = np.zeros(rows.size + 1)
+    left, work = steps, 0
+    while True:
+        for _ in range(min(left, _BLOCK)):
+            v, old = backup(v), v
+        left, work = left - _BLOCK, work + _BLOCK * (rows.outcomes + _STEP_COST)
+        if left <= 0:
+            return v
+        noise, gain = 4 * EPS * largest(v), v - old if rows.ends else (v - old)[:-1]
+        if np.ptp(gain) <= noise:  # every state gains the same
+            v[:-1] += 0.0 if rows.ends else gain.mean() * gamma * _series(gamma, left)
+            return v
+        rise, earlier = np.where(abs(v - mark) > _BLOCK * noise, v - mark, 0.0), rise
+        if gamma == 1 and left > 100 * _BLOCK and _lasting(rows, rise, earlier, _BLOCK * noise):
+            v, left = v + left // _BLOCK * rise, left % _BLOCK
+        if work > MOST_WORK and 2 * left > steps:
+            raise SolveError(
+                f"The values had not settled after {steps - left:,} of the time limit's {steps:,} steps. "
+                "Use a shorter limit, or none."
+            )
+        mark = v
+
+
+def _lasting(rows: Rows, rise: np.ndarray, earlier: np.ndarray, noise: float) -> bool:
+    """Whether each state will go on rising as it did twice running: no action leads to a faster rise."""
+    if not largest(rise - earlier) <= noise < 1e-9 * largest(rise):
+        return False
+    return rows.paying(np.where(rows.reward > -np.inf, 0.0, -np.inf)).backup(1.0, rise).high <= noise
 
 
 def _by_squaring(chain: Rows, gamma: float, steps: int) -> np.ndarray:

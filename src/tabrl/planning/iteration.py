@@ -4,6 +4,7 @@ Each returns values whose Bellman residual has a range of at most `target`, or a
 None is trusted: `tabrl.planning.bounds` proves how good the values are.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,15 @@ import numpy as np
 from tabrl.errors import SolveError
 from tabrl.planning import graphs
 from tabrl.planning.linear import DENSE, chain_values
-from tabrl.planning.rows import Backup, Rows
+from tabrl.planning.rows import Backup, Rows, largest
 
 MAX_ITERATIONS = 1_000_000
 FORCING = 0.03  # modified policy iteration evaluates until this share of the Bellman residual is left
 MOST_SWEEPS = 100  # ... or for this many sweeps
-SLOW_SWEEP = 0.9  # a chain mixes slowly if a sweep leaves more than this share of its residual
-PLAIN_ROUNDS = 4  # rounds of policy iteration before it starts to look further ahead
+SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the residual
+HOPELESS = 300  # sweeps: if an evaluation would take more, another route is faster
+PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
+_MARGIN = 256  # states by which its window widens with each sweep
 
 
 @dataclass
@@ -69,31 +72,56 @@ def partly_evaluating(
     """
     v = np.zeros(rows.size + 1)
     step = _myopic(rows)
-    policy, chain, setbacks = None, rows, 0
+    policy, chain, changed, setbacks = None, rows, 2 * rows.size, 0
     while not settled(rows, step, target):
         effort.spend()
         gap = step.high - step.low
-        changed = rows.size if policy is None else np.count_nonzero(policy != step.choice)
+        earlier, changed = changed, rows.size if policy is None else int((policy != step.choice).sum())
         if changed:
             policy, chain = step.choice.copy(), rows  # the old chain is freed before the new one is made
             chain = rows.take(policy)
         # The fewer choices changed, the likelier that this policy is the last, and worth evaluating well.
         goal = max(gap * min(FORCING, changed / rows.size), target / 2, rows.noise(step.best))
-        new, spare, left = step.best, np.zeros(rows.size + 1), gap
-        for sweeps in range(MOST_SWEEPS):
-            low, high = chain.advance(gamma, new, spare)
-            new, spare, before, left = spare, new, left, high - low
-            if left <= goal:
-                break
-            if not patient and left > gap * SLOW_SWEEP ** (sweeps - 3) and left > SLOW_SWEEP * before:
-                return new, False
+        new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
+        if not (quick or patient):
+            return new, False
         moved = new - v
         drift = gamma * float((moved if rows.ends else moved[:-1]).max())
         v, step = new, rows.backup(gamma, new, step, drift)
-        setbacks += step.high - step.low > gap / 2
-        if not patient and setbacks > 3:
+        setbacks += step.high - step.low > gap / 2 and changed > earlier / 2
+        if not patient and setbacks > 2:
             return step.best, False
     return step.best, True
+
+
+def _evaluate_roughly(chain: Rows, gamma: float, v: np.ndarray, goal: float) -> tuple[np.ndarray, bool]:
+    """Sweep until the residual's range is `goal`. Also says whether that is a good way to get there.
+
+    Often one slow mode outlasts the rest: a rare ending, or a sticky state. The residual then shrinks by a
+    steady factor, and the rest of that geometric series is added at once (Aitken).
+    """
+    old, older = np.zeros(len(v)), np.zeros(len(v))
+    left, misfit, slow = np.inf, np.inf, 0
+    for _ in range(MOST_SWEEPS):
+        v, old, older = older, v, old
+        low, high = chain.advance(gamma, old, v)
+        left, rate = high - low, (high - low) / left
+        if left <= goal:
+            break
+        slow = slow + 1 if rate > SLOW_SWEEP else 0
+        if slow % 4 != 2:
+            continue
+        now, before = (v - old)[:-1], (old - older)[:-1]
+        if not chain.ends:
+            now, before = now - now.mean(), before - before.mean()
+        factor = float((now * before).sum() / (before * before).sum())
+        misfit, earlier = largest(now - factor * before) / largest(now), misfit
+        if 0 < factor < 1 and misfit < (1 - factor) / 2:
+            v[:-1] += factor / (1 - factor) * now
+            left, misfit, slow = np.inf, np.inf, 0
+        elif not misfit < earlier / 2 and min(rate, 1.0) ** HOPELESS > FORCING**4:
+            return v, False
+    return v, True
 
 
 def _myopic(rows: Rows) -> Backup:
@@ -122,18 +150,17 @@ def policy_iteration(
     With `lookahead`, cheap backups between evaluations carry news further than one step a round.
     """
     step = _myopic(rows) if guess is None else rows.backup(gamma, guess)
-    policy = graphs.finishing(rows, step.choice.copy()) if gamma == 1 else step.choice.copy()
-    v, rounds, stalls = chain_values(rows.take(policy), gamma, guess), 0, 0
+    policy, v = _first_policy(rows, gamma, step.choice.copy(), guess)
+    rounds = stalls = 0
     while stalls < 3:
         effort.spend()
         step, ahead = rows.backup(gamma, v, step), v
         if settled(rows, step, target):
             break
         rounds += 1
-        if lookahead and (ahead := _look_ahead(rows, gamma, step.best, rounds)) is not step.best:
+        if lookahead and (rounds > PLAIN_ROUNDS or (rows.small and 16 <= rows.size <= DENSE)):
+            ahead = _look_ahead(rows, gamma, step, policy)
             step = rows.backup(gamma, ahead, step)
-        else:
-            ahead = v
         better = step.best[:-1] - step.q.take(policy) > rows.noise(v)
         if not better.any():
             break
@@ -147,15 +174,37 @@ def policy_iteration(
     return v
 
 
-def _look_ahead(rows: Rows, gamma: float, v: np.ndarray, rounds: int) -> np.ndarray:
+def _first_policy(
+    rows: Rows, gamma: float, policy: np.ndarray, guess: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`policy` and its values; at γ = 1, another if it would never finish, or only after an eternity."""
+    if gamma < 1:
+        return policy, chain_values(rows.take(policy), gamma, guess)
+    policy = graphs.finishing(rows, policy)
+    chain = rows.take(policy)
+    with suppress(SolveError):
+        v = chain_values(chain, gamma, guess)
+        if largest(v) <= 1e12 * largest(chain.reward):
+            return policy, v
+    policy = graphs.heading(rows)
+    return policy, chain_values(rows.take(policy), gamma, guess)
+
+
+def _look_ahead(rows: Rows, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
+    """Better values than `step`'s, for about the price of evaluating a policy."""
+    v = step.best.copy()
     if rows.small and rows.size <= DENSE:
         for _ in range(min(rows.size // 16, 20)):
             v = rows.backup(gamma, v).best
-    elif rounds > PLAIN_ROUNDS:
-        v, order = v.copy(), np.arange(rows.size, dtype=np.uint32)
-        for _ in range(1 + rounds // 16):
-            rows.sweep(gamma, v, order[::-1].copy())
-            rows.sweep(gamma, v, order)
+        return v
+    changing, budget = np.flatnonzero(step.choice != policy), 4 * rows.size
+    begin, end = int(changing.min(initial=rows.size)), int(changing.max(initial=0))
+    while budget > 0 and begin <= end:  # to and fro around the states that are changing, which may be few
+        begin, end = max(begin - _MARGIN, 0), min(end + _MARGIN, rows.size)
+        order = np.arange(begin, end, dtype=np.uint32)
+        rows.sweep(gamma, v, order[::-1].copy())
+        rows.sweep(gamma, v, order)
+        budget -= 2 * (end - begin)
     return v
 
 

@@ -125,7 +125,7 @@ def _thin(moves: Any) -> bool:
 def _krylov(
     chain: Rows, gamma: float, matrix: Any, order: np.ndarray, side: np.ndarray, guess: np.ndarray | None
 ) -> np.ndarray | None:
-    """BiCGSTAB, preconditioned by a sweep in `order` and restarted from its true residual. None if it stalls."""
+    """BiCGSTAB, preconditioned by a sweep in `order`, restarted from its true residual. None if stalled."""
     from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
 
     def swept(residual: np.ndarray) -> np.ndarray:

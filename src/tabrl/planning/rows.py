@@ -103,13 +103,17 @@ class Rows:
     @remembered
     def owner(self) -> np.ndarray:
         """The state of each pair."""
-        return np.arange(self.size, dtype=np.uint32).repeat(self.offsets[1:] - self.offsets[:-1])
+        return self.by_pair(np.arange(self.size, dtype=np.uint32))
 
     @property
     @remembered
     def rounding(self) -> float:
         """Bounds a backup's error relative to the largest value, with rows that sum to 1 but for rounding."""
-        return (2 * int(self.counts.max()) + 4) * EPS
+        return (2 * int((self.first[1:] - self.first[:-1]).max()) + 4) * EPS
+
+    def by_pair(self, by_state: np.ndarray) -> np.ndarray:
+        """Each state's entry, once for each of its pairs."""
+        return by_state[: self.size].repeat(self.offsets[1:] - self.offsets[:-1])
 
     def origins(self) -> np.ndarray:
         """The state that each outcome starts from."""
@@ -139,12 +143,12 @@ class Rows:
         return pairs[pairs.searchsorted(self.offsets[:-1])]
 
     def greedy(self, q: np.ndarray) -> np.ndarray:
-        return self.first_of(q == self.maxima(q)[self.owner])
+        return self.first_of(q == self.by_pair(self.maxima(q)))
 
     def backup(
         self, gamma: float, v: np.ndarray, last: Backup | None = None, drift: float = np.inf
     ) -> Backup:
-        """Overwrites `last`. If no q can have risen by more than `drift` since, hopeless pairs are skipped."""
+        """Overwrites `last`. If no q has risen by more than `drift` since, hopeless pairs are skipped."""
         best = np.zeros(self.size + 1)
         if self.small:
             q = self.reward + gamma * self.sums(self.probability * v.take(self.successor))
@@ -189,7 +193,7 @@ class Rows:
 
             change, error = np.empty(len(self.reward)), np.empty(len(self.reward))
             shared(differences, self.size, self.outcomes, self.offsets, *self.table[:3], v, change, error)
-        rent = ((1 - gamma) * v).take(self.owner)
+        rent = self.by_pair((1 - gamma) * v)
         change *= gamma
         change += self.reward
         change -= rent
@@ -203,7 +207,7 @@ class Rows:
 
     def take(self, pairs: np.ndarray, offsets: np.ndarray | None = None) -> Rows:
         """The model with only `pairs`; by default one for each state, which makes it a policy's chain."""
-        counts = self.counts.take(pairs)
+        counts = self.first[1:].take(pairs) - self.first.take(pairs)
         first = np.zeros(len(pairs) + 1, np.uint32)
         counts.cumsum(out=first[1:])
         total = int(first[-1])

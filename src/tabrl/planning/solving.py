@@ -10,7 +10,7 @@ from tabrl.errors import SettingError
 from tabrl.planning import iteration
 from tabrl.planning.automatic import automatic
 from tabrl.planning.average import relative_value_iteration
-from tabrl.planning.bounds import Method, check_bound, proven
+from tabrl.planning.bounds import Method, check_bound, check_finite, proven
 from tabrl.planning.evaluation import exact_value, from_start
 from tabrl.planning.horizon import backward_induction
 from tabrl.planning.rows import Rows
@@ -106,7 +106,8 @@ def _model(problem: Any) -> MDP:
 
 def _finite(mdp: MDP, gamma: float, horizon: int, tol: float | None) -> Result:
     values, choices, q, bound = backward_induction(Rows.of(mdp), gamma, horizon)
-    check_bound(bound, tol, values)
+    check_finite(values)
+    check_bound(bound, tol or np.inf, values)  # this method's only error is rounding
     fields = {"v_by_time": values, "error_bound": bound, "details": {"horizon": horizon}}
     v = values[0].copy()
     return _result(mdp, "backward-induction", gamma, v, q, choices, from_start(mdp, v), **fields)

@@ -1,141 +1,69 @@
-"""Total reward, at γ = 1.
+"""Total reward, at γ = 1."""
 
-A set of states in which one can circle for nothing has one value, so it is merged into one state with the
-choice of resting there. States that can neither finish nor rest lose for ever. In what remains every loop
-must lose, and then the Bellman equation has one solution.
-"""
-
-from dataclasses import dataclass
-from typing import NoReturn
+from contextlib import suppress
 
 import numpy as np
 
 from tabrl.errors import SolveError
 from tabrl.planning import graphs
 from tabrl.planning.automatic import automatic
-from tabrl.planning.bounds import Method, Proof, proven
+from tabrl.planning.bounds import Method, Proof, Unproven, accepted, proven
 from tabrl.planning.iteration import Effort, Endless
-from tabrl.planning.rows import Rows
+from tabrl.planning.reduction import merged, quickest, reduced, refuse_loop
+from tabrl.planning.rows import EPS, Rows, largest
 from tabrl.problems.mdp import MDP
 
-_REMEDY = "Use a gamma below 1, a horizon, or method='relative-value-iteration' for the reward per step."
-
-
-@dataclass
-class Reduction:
-    """A model in which every state can finish and no loop is free, and its relation to the whole one."""
-
-    whole: Rows
-    rows: Rows
-    place: np.ndarray  # each state's number in `rows`; lost ones share the sink's
-    source: np.ndarray  # each pair's number in `whole`, or -1 for resting
-    free: np.ndarray  # the pairs of `whole` that circle for nothing
-    lost: np.ndarray  # the states of `whole` that are worth -inf
-    mixed: bool  # whether some loop both pays and costs
-
-    def values(self, v: np.ndarray) -> np.ndarray:
-        return np.where(self.lost, -np.inf, v[self.place])
-
-    def policy(self, chosen: np.ndarray, taken: np.ndarray) -> np.ndarray:
-        """A policy for the whole model. Among `taken` and free pairs, it finishes as soon as it can."""
-        whole = self.whole
-        anything = whole.first_of(whole.reward > -np.inf)
-        if not self.free.any():
-            return np.where(self.lost[:-1], anything, np.append(self.source[chosen], 0)[self.place[:-1]])
-        exits = taken & (self.source >= 0)
-        idle = np.append(~self.rows.maxima(exits), True)[self.place]  # resting, or lost
-        usable = self.free.copy()
-        usable[self.source[exits]] = True
-        usable[anything[self.lost[:-1]]] = True
-        over = idle.take(whole.successor) | idle.take(whole.origins())
-        hurried = whole.leading_to(np.where(over, whole.size, whole.successor))
-        hurried = hurried.paying(np.where(usable, -1.0, -np.inf))
-        steps = automatic(hurried, 1.0, 0.01, Effort())
-        return graphs.finishing(hurried, hurried.backup(1.0, steps).choice)
+_TIES = (1e-13, 1e-11, 1e-9)  # how far apart, relative to the largest, the values of one plateau may be
 
 
 def total_reward(mdp: MDP, tol: float | None, method: Method, effort: Effort) -> Proof:
     reduction = reduced(mdp)
     try:
         if reduction.mixed and method is not automatic:  # only policy iteration notices a loop that pays
-            proven(reduction.rows, 1.0, None, automatic, Effort())
-        proof = proven(reduction.rows, 1.0, tol, method, effort)
+            _solved(reduction.rows, None, automatic, Effort())
+        proof = _solved(reduction.rows, tol, method, effort)
     except Endless as loop:
-        _refuse(mdp, int(np.argmax(reduction.place == loop.state)), loop.gaining)
-    assert proof.taken is not None
-    v = reduction.values(proof.v)
-    return Proof(
-        v, reduction.whole.backup(1.0, v).q, reduction.policy(proof.policy, proof.taken), proof.bound
-    )
+        refuse_loop(mdp, int(np.argmax(reduction.place == loop.state)), loop.gaining)
+    v, policy = reduction.values(proof.v), reduction.policy(proof.policy, proof.taken)
+    return Proof(v, reduction.whole.backup(1.0, v).q, policy, proof.bound)
 
 
-def reduced(mdp: MDP) -> Reduction:
-    if "reduction" in mdp.derived:
-        return mdp.derived["reduction"]
-    whole = Rows.of(mdp)
-    label, free = graphs.end_components(whole, whole.reward >= 0)
-    if (paying := free & (whole.reward > 0)).any():
-        _refuse(mdp, int(whole.owner[paying.argmax()]), gaining=True)
-    usable = (whole.reward > -np.inf) & ~free
-    resting = graphs.only(whole, whole.owner[free])
-
-    circling = np.zeros(len(usable), bool)
-    if (whole.reward > 0).any() and (usable & (whole.reward < 0)).any():
-        circling = graphs.end_components(whole, usable | free)[1] & (whole.reward > 0)
-    usable &= graphs.leaving(whole, label)  # a pair that stays within its set can only lose
-    lost = _lost(whole, usable | free, resting)
-    if (unclear := circling & lost[whole.owner]).any():
-        raise SolveError(
-            f"With gamma=1 the total reward is unbounded or undefined: from state "
-            f"{mdp.states[whole.owner[unclear.argmax()]]!r} an episode may never end. {_REMEDY}"
-        )
-    if (doomed := lost[:-1] & (mdp.start > 0)).any():
-        raise SolveError(
-            f"With gamma=1 the value of state {mdp.states[int(doomed.argmax())]!r} is unbounded below: "
-            f"every policy risks a loop that costs for ever. {_REMEDY}"
-        )
-    if lost.any():
-        usable &= whole.sums(lost.take(whole.successor)) == 0
-        usable &= ~lost[whole.owner]
-    reduction = _merged(whole, label, usable, free, lost, bool(circling.any()))
-    if whole.small:
-        mdp.derived["reduction"] = reduction
-    return reduction
+def _solved(rows: Rows, tol: float | None, method: Method, effort: Effort) -> Proof:
+    try:
+        return proven(rows, 1.0, tol, method, effort)
+    except Unproven as failure:
+        for tie in _TIES:
+            with suppress(SolveError, Endless):
+                proof = _across_plateaus(rows, failure.v, tie * largest(failure.v), tol)
+                if proof.bound <= accepted(tol, proof.v):
+                    return proof
+        raise
 
 
-def _lost(whole: Rows, usable: np.ndarray, resting: np.ndarray) -> np.ndarray:
-    """The states from which no policy is sure to finish or rest."""
-    safe = resting | graphs.only(whole, whole.size)
-    lost = np.zeros(whole.size + 1, bool)
-    while ((cut_off := graphs.distances(whole, safe, usable) < 0) & ~lost).any():
-        lost = graphs.avoid(whole, cut_off, usable)
-    return lost
+def _across_plateaus(rows: Rows, v: np.ndarray, tie: float, tol: float | None) -> Proof:
+    """A proof for models where tied actions can dawdle for 10¹⁵ steps or more, as on a large frozen lake.
 
+    Moving freely within each plateau of equal values can only help, so that bounds the optimum from above.
+    The quickest of the tied policies bounds it from below.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-def _merged(
-    whole: Rows, label: np.ndarray, usable: np.ndarray, free: np.ndarray, lost: np.ndarray, mixed: bool
-) -> Reduction:
-    if not free.any() and not lost.any():
-        rows = whole.paying(np.where(usable, whole.reward, -np.inf))
-        return Reduction(whole, rows, np.arange(whole.size + 1), np.arange(len(usable)), free, lost, mixed)
-    # A set takes the place of its first member, which keeps a banded model banded.
-    leader = np.unique(label, return_index=True)[1][label]
-    kept = (leader == np.arange(whole.size + 1)) & ~lost
-    size = int(kept.sum()) - 1
-    place = np.where(lost, size, (kept.cumsum() - 1)[leader])
-    # Resting borrows a free pair of its set, and sends that pair's outcomes to the sink.
-    rests = np.flatnonzero(free)[np.unique(place[whole.owner[free]], return_index=True)[1]]
-    pairs = np.append(np.flatnonzero(usable), rests)
-    pairs = pairs[place[whole.owner[pairs]].argsort(kind="stable")]
-    rows = whole.take(pairs, place[whole.owner[pairs]].searchsorted(np.arange(size + 1)))
-    rows = rows.leading_to(np.where(free[pairs].repeat(rows.counts), size, place[rows.successor]))
-    return Reduction(whole, rows, place, np.where(free[pairs], -1, pairs), free, lost, mixed)
+    origin, allowed = rows.origins(), rows.reward > -np.inf
+    uneven = (abs(v[rows.successor] - v[origin]) > tie) | (rows.successor == rows.size)
+    flat = (rows.reward == 0) & (rows.sums(uneven) == 0)
+    level = flat.repeat(rows.counts)
+    links = coo_array((level[level], (origin[level], rows.successor[level])), (rows.size + 1,) * 2)
+    label = connected_components(links, directed=False)[1]
+    usable = allowed & (graphs.leaving(rows, label) | (rows.reward > 0))
+    relaxed = merged(rows, label, usable, flat, graphs.only(rows, []), mixed=False)
+    above = proven(relaxed.rows, 1.0, tol and tol / 4, automatic, Effort())
 
-
-def _refuse(mdp: MDP, state: int, gaining: bool) -> NoReturn:
-    fault = (
-        "the value is unbounded: a loop through state {} pays for ever"
-        if gaining
-        else "the total reward is undefined: on a loop through state {} the rewards cancel out, to within rounding"
-    )
-    raise SolveError(f"With gamma=1 {fault.format(repr(mdp.states[state]))}. {_REMEDY}") from None
+    step = rows.backup(1.0, v)
+    tied = step.q >= rows.by_pair(step.best) - tie
+    if (graphs.distances(rows, graphs.only(rows, rows.size), tied) < 0).any():
+        raise SolveError("The tied actions do not finish.")
+    policy = quickest(rows, tied)
+    below = proven(rows.take(policy), 1.0, tol and tol / 4, automatic, Effort())
+    gap = largest(relaxed.values(above.v) - below.v) * (1 + 4 * EPS)
+    return Proof(below.v, step.q, policy, gap + above.bound + below.bound)

@@ -142,14 +142,14 @@ def _by_action(P: Any, R: Any) -> tuple[_Table, np.ndarray]:
         states,
     )
     table = stacked.placed(places, len(places))
-    listed = np.iterable(R) and not _is_sparse(R) and len(R) == actions
+    listed = np.iterable(R) and not _is_sparse(R) and len(list(R)) == actions
     if listed and all(_matrix("R", matrix).shape == shapes[0] for matrix in R):
         paid = np.concatenate([_at_outcomes(_matrix("R", r), t) for r, t in zip(R, tables, strict=True)])
         return table, stacked._replace(value=paid).placed(places, len(places)).value
     reward = _dense(R)
     if reward.shape not in ((states,), (states, actions)):
         raise ProblemError(
-            f"R must have the shape {(states,)}, {(states, actions)} or {(actions, states, states)} to match P, "
+            f"R must have the shape {(states,)}, {(states, actions)} or {(actions, states, states)}, "
             f"not {reward.shape}."
         )
     return table, np.broadcast_to(reward.reshape(states, -1), (states, actions))

@@ -53,17 +53,17 @@ def assemble(
     rows.keep_only((legal & ~terminal[:, None]).ravel())
     rows.check()
     rows.add_endings(np.flatnonzero(legal & terminal[:, None]), terminal)
-    ends_somewhere = rows.ends is not None and bool(rows.ends.any())
+    ends = rows.ends if rows.ends is not None and rows.ends.any() else None
     landing = rows.landing.astype(np.uint32)
     return MDP(
         states,
         actions,
         first=rows.first.astype(np.uint32),
-        successor=np.where(rows.ends, np.uint32(shape[0]), landing) if ends_somewhere else landing,
+        successor=landing if ends is None else np.where(ends, np.uint32(shape[0]), landing),
         probability=rows.probability,
         reward=rows.expected_reward().reshape(shape),
         outcome_reward=rows.reward.copy() if rows.paid_by_outcome else None,
-        landing=landing if ends_somewhere else None,
+        landing=None if ends is None else landing,
         legal=legal,
         terminal=terminal,
         start=_start(start, terminal),
@@ -159,7 +159,7 @@ class _Rows:
         self._refuse(
             gaps > SUM_TOLERANCE, False, "needs probabilities that sum to 1, but they sum to", totals
         )
-        # Rows that are off by rounding alone are left as they are, so that saving and loading changes nothing.
+        # Rows that are off by rounding alone are left alone, so that saving and loading changes nothing.
         counts = np.diff(self.first)
         off = gaps > counts * np.finfo(float).eps
         if off.any():
@@ -178,7 +178,13 @@ class _Rows:
         self.first += np.searchsorted(pairs, np.arange(len(self.first)))
 
     def expected_reward(self) -> np.ndarray:
-        return self._sums(self.probability * self.reward) if self.paid_by_outcome else self.reward
+        if not self.paid_by_outcome:
+            return self.reward
+        terms = self.probability * self.reward
+        mean = self._sums(terms)
+        # A fair gamble must pay exactly nothing: undiscounted, a loop that paid 1e-17 would be unbounded.
+        mean[abs(mean) <= 4 * np.finfo(float).eps * self._sums(np.abs(terms, out=terms))] = 0
+        return mean
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         filled = self.first[:-1] < self.first[1:]

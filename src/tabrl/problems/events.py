@@ -24,8 +24,8 @@ def from_events(
     max_states: int,
     about: dict[str, Any],
 ) -> MDP:
-    """States that only endings lead to are terminal, and are never asked about. So are those with no action
-    that `states` lists but nothing leads to."""
+    """A state that only endings lead to is terminal, and is never asked about. So is a listed state that
+    has no action, if nothing leads there."""
     search = _Search(checks.count("max_states", max_states))
     for state in map(states.key, range(states.size)) if isinstance(states, Labels) else states:
         search.number(state)
@@ -62,7 +62,7 @@ def from_events(
         raise ProblemError(
             f"State {state_labels[int(state)]!r} lists the action {action_labels[int(action)]!r} twice."
         )
-    terminal = ~listings.any(axis=1)
+    terminal = listings.sum(axis=1) == 0
     terminal[landing[~ends]] = terminal[place[origins]] = False  # `assemble` refuses these if they are stuck
     initial = np.zeros(size)
     initial[place[origins]] = numbers("start", list(chances.values()))
@@ -90,7 +90,7 @@ def _hashable(value: Any) -> bool:
 
 
 def _labels(values: list[Any], keep_order: bool) -> tuple[Labels, np.ndarray]:
-    """Labels for the values, sorted if they are numbers or tuples of numbers, and each value's index there."""
+    """Labels for the values, sorted if they are numbers or tuples of them, and each one's index there."""
     order = list(range(len(values)))
     parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
     alike = len({isinstance(value, tuple) for value in values}) == 1
@@ -137,7 +137,7 @@ class _Search:
             for count, action in enumerate(_listing(actions(state), "actions", state)):
                 if count == MAX_ACTIONS or not _hashable(action):
                     raise ProblemError(
-                        f"State {state!r} must have hashable actions, and at most {MAX_ACTIONS:,}: not {action!r}."
+                        f"State {state!r} needs at most {MAX_ACTIONS:,} actions, all hashable, not {action!r}."
                     )
                 self.pair_state.append(index)
                 self.pair_action.append(self.actions.setdefault(action, len(self.actions)))

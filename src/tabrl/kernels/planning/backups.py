@@ -1,22 +1,25 @@
 """Bellman backups. Those that take `begin` and `end` work on that stretch of states, so threads can share."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray as Array
 from numpy import uint64
 
 from tabrl.kernels.compiling import inline, kernel
 
+Index = Any  # unsigned when compiled, which a Python range cannot express
 ONE = uint64(1)
 
 
 @inline
-def span(bounds: Array, index: uint64) -> range:
+def span(bounds: Array, index: Index) -> Index:
     """The entries of one row. Unsigned indices spare Numba its checks for negative ones."""
     return range(uint64(bounds[index]), uint64(bounds[index + ONE]))
 
 
 @inline
-def expected(first: Array, successor: Array, probability: Array, v: Array, pair: uint64) -> float:
+def expected(first: Array, successor: Array, probability: Array, v: Array, pair: Index) -> float:
     total = 0.0
     for outcome in span(first, pair):
         total += probability[outcome] * v[successor[outcome]]

@@ -4,8 +4,8 @@ Each pivot is the sum of what leaves its state, not one minus what stays (Grassm
 Nothing is subtracted, so no pivoting is needed, and accuracy does not depend on how slowly the chain ends.
 """
 
-from numpy import int64, uint64
 from numpy import ndarray as Array
+from numpy import uint64
 
 from tabrl.kernels.compiling import kernel
 from tabrl.kernels.planning.backups import ONE, span
@@ -19,7 +19,7 @@ def profile(first: Array, successor: Array, left: Array, starts: Array) -> float
     for state in range(size):
         leftmost, right = state, max(right, state)
         for outcome in span(first, uint64(state)):
-            target = int64(successor[outcome])
+            target = int(successor[outcome])
             if target < size:
                 leftmost, right = min(leftmost, target), max(right, target)
         left[state] = leftmost
@@ -69,8 +69,8 @@ def eliminate(
         v[state], leak[state], row[state], row[size] = scale * paid, scale * lost, 0.0, 0.0
     if end == len(left):
         for back in range(size):
-            state = size - ONE - back
-            start, total = uint64(starts[state]), v[state]
-            for step in range(uint64(starts[state + ONE]) - start):
-                total += factor[start + step] * v[state + ONE + step]
-            v[state] = total
+            last = size - ONE - back
+            start, total = uint64(starts[last]), v[last]
+            for step in range(uint64(starts[last + ONE]) - start):
+                total += factor[start + step] * v[last + ONE + step]
+            v[last] = total

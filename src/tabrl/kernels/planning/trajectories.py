@@ -52,7 +52,7 @@ def follow(
         age += 1
         draw = draws[step, 2]
         for outcome in span(first, chosen):
-            state = np.int64(successor[outcome])
+            state = int(successor[outcome])
             draw -= probability[outcome]
             if draw < 0:
                 break

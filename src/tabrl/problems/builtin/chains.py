@@ -25,8 +25,8 @@ def random_walk(size: int = 5, left_reward: float = 0.0, gamma: float = 1.0) -> 
 def maximization_bias(arms: int = 10, mean: float = -0.1, noise: float = 1.0, gamma: float = 1.0) -> MDP:
     """Stop at once, or go on to noisy bets that lose on average (Sutton & Barto's Example 6.7).
 
-    From 'A', 'right' ends and 'left' leads to 'B'. There each of `arms` bets pays `mean` plus noise of standard
-    deviation `noise`. A model has finitely many outcomes, so the noise is binomial, not normal.
+    From 'A', 'right' ends and 'left' leads to 'B'. There each of `arms` bets pays `mean` plus noise of
+    standard deviation `noise`. A model has finitely many outcomes, so the noise is binomial, not normal.
     """
     bets = [f"bet {arm}" for arm in range(checks.count("arms", arms))]
     mean, noise = checks.number("mean", mean), checks.number("noise", noise, 0)

@@ -30,7 +30,7 @@ def gridworld(
     none), 'G' a goal and 'H' a hole. Every step pays `step_reward`; entering a goal or hole adds its reward
     and ends. With probability `slip` a move goes to one side or the other instead.
     """
-    rows = tuple(map.replace("/", " ").split() if isinstance(map, str) else map)
+    rows = tuple(map if isinstance(map, list | tuple) else str(map).replace("/", " ").split())
     slip = checks.number("slip", slip, 0, 1)
     step_reward = checks.number("step_reward", step_reward)
     bonus = {"G": checks.number("goal_reward", goal_reward), "H": checks.number("hole_reward", hole_reward)}

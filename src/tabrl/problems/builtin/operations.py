@@ -74,8 +74,8 @@ def inventory(
 ) -> MDP:
     """Restock a shop against Poisson demand, with a fixed cost for each order.
 
-    The state is the stock, and the action an order, which arrives at once. Unmet demand is lost, and each unit
-    left at the end of the day costs `holding_cost`. It never ends.
+    The state is the stock, and the action an order, which arrives at once. Unmet demand is lost, and each
+    unit left at the end of the day costs `holding_cost`. It never ends.
     """
     capacity, demand = checks.count("capacity", capacity, high=300), checks.number("demand", demand, 0)
     price, unit_cost = checks.number("price", price), checks.number("unit_cost", unit_cost)
@@ -132,7 +132,7 @@ def car_rental(
 
 
 def _site(cars: int, requests: float, returns: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each number of cars in the morning, the chances of each in the evening, and the mean number rented."""
+    """For each number of cars in the morning, the chances of each in the evening, and the mean rented."""
     evening, rented = np.zeros((cars + 1, cars + 1)), np.zeros(cars + 1)
     for morning in range(cars + 1):
         for out, chance in enumerate(_poisson(requests, morning)):

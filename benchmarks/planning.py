@@ -1,0 +1,216 @@
+"""The default solver beside QuantEcon's methods and mdpsolver, all to an accuracy of 1e-6.
+
+Run with `python benchmarks/planning.py`; `--small` only checks that it runs. Each peer runs in a child
+process, which is stopped once it is too slow to be the best. Its answer counts only if it is accurate.
+"""
+
+import multiprocessing
+import statistics
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import tabrl
+
+TOL = 1e-6
+CAP = 5.0  # seconds that a peer may take, or ten times tabrl's time if that is more
+Arrays = tuple[sparse.csr_array, np.ndarray]  # P with row s*A + a, and R
+
+
+def _matrix(successors: np.ndarray, chances: Any) -> sparse.csr_array:
+    """P from (S, A, K) successors and their probabilities."""
+    states, _, width = successors.shape
+    data = np.broadcast_to(chances, successors.shape).flatten()
+    first = np.arange(0, data.size + 1, width, dtype=np.int32)
+    P = sparse.csr_array((data, successors.astype(np.int32).ravel(), first), (len(first) - 1, states))
+    P.sum_duplicates()
+    return P
+
+
+def random_sparse(states: int, actions: int, outcomes: int) -> Arrays:
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(outcomes), (states, actions))
+    return _matrix(rng.integers(states, size=chances.shape), chances), rng.random((states, actions))
+
+
+def slippery_grid(side: int, goal: tuple[float, float], slip: float = 0.2) -> Arrays:
+    """Each step costs 1, until an absorbing goal at the given shares of the height and width."""
+    row, column = np.divmod(np.arange(side * side), side)
+    moves = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+    reached = np.column_stack(
+        [(row + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1) for down, right in moves]
+    )
+    home = round(goal[0] * (side - 1)) * side + round(goal[1] * (side - 1))
+    R = np.full(reached.shape, -1.0)
+    reached[home], R[home] = home, 0
+    return _matrix(reached[:, (np.arange(4)[:, None] + (0, 1, 3)) % 4], (1 - slip, slip / 2, slip / 2)), R
+
+
+def queue(states: int) -> Arrays:
+    """Choose how fast to serve a queue, at a cost that grows with the speed and with its length."""
+    length, speed = np.arange(states), np.array([0.2, 0.3, 0.4, 0.5])
+    successors = (length[:, None, None] + np.zeros((4, 1), int) + (-1, 0, 1)).clip(0, states - 1)
+    chances = np.column_stack([speed, 0.65 - speed, np.full(4, 0.35)])
+    return _matrix(successors, chances), -0.004 * length[:, None] - 4 * speed**2
+
+
+def stock(states: int, orders: int = 8, demands: int = 8) -> Arrays:
+    """Order up to a few units a day against uniform demand, paying for each order and for holding."""
+    level, order, demand = np.ogrid[:states, :orders, :demands]
+    shelf = np.minimum(level + order, states - 1)
+    R = 5 * np.minimum(shelf, demand).mean(axis=2) - (2 * order + 3 * (order > 0) + 0.001 * shelf)[..., 0]
+    return _matrix(np.maximum(shelf - demand, 0), 1 / demands), R
+
+
+def models(small: bool) -> list[tuple[str, float, Callable[[], Arrays]]]:
+    def scaled(size: int, by: int = 100) -> int:
+        return size // by if small else size
+
+    return [
+        ("random, 8 × 10", 0.99, partial(random_sparse, scaled(100_000), 8, 10)),
+        ("random, 4 × 3", 0.95, partial(random_sparse, scaled(1_000_000, 500), 4, 3)),
+        ("grid, goal in a corner", 0.999, partial(slippery_grid, scaled(300, 7), (1, 1))),
+        ("grid, goal inside", 0.99, partial(slippery_grid, scaled(200, 4), (0.3, 0.6), 0.4)),
+        ("queue", 0.999, partial(queue, scaled(50_000, 20))),
+        ("inventory", 0.999, partial(stock, scaled(20_000, 20))),
+    ]
+
+
+def _fastest(run: Callable[[], Any], repeats: int = 3, enough: float = 1.5) -> tuple[float, Any]:
+    times = []
+    while len(times) < repeats and sum(times) < enough:
+        begin = time.perf_counter()
+        answer = run()
+        times.append(time.perf_counter() - begin)
+    return min(times), answer
+
+
+def _quantecon(method: str, P: sparse.csr_array, R: np.ndarray, gamma: float) -> Callable[[], Any]:
+    from quantecon.markov import DiscreteDP
+
+    def build(P: sparse.csr_array, R: np.ndarray) -> Callable[[], np.ndarray]:
+        model = DiscreteDP(R.ravel(), sparse.csr_matrix(P), gamma, *np.divmod(np.arange(R.size), R.shape[1]))
+        # Its values are within half of epsilon.
+        return lambda: model.solve(method, epsilon=2 * TOL, max_iter=10**7).v
+
+    build(*random_sparse(10, 2, 2))()  # compiles
+    return partial(_fastest, build(P, R))
+
+
+def _mdpsolver(algorithm: str, P: sparse.csr_array, R: np.ndarray, gamma: float) -> Callable[[], Any]:
+    import mdpsolver
+
+    def nested(flat: list[Any]) -> list[Any]:
+        rows = [flat[begin:end] for begin, end in pairwise(P.indptr.tolist())]
+        return [rows[begin : begin + R.shape[1]] for begin in range(0, R.size, R.shape[1])]
+
+    model = mdpsolver.model()
+    model.mdp(
+        gamma, R.tolist(), tranMatProbs=nested(P.data.tolist()), tranMatColumns=nested(P.indices.tolist())
+    )
+
+    def run() -> tuple[float, np.ndarray]:
+        # Only once, since a second solve would start from the first one's answer.
+        seconds, _ = _fastest(partial(model.solve, algorithm, TOL), repeats=1)
+        return seconds, np.array(model.getValueVector())
+
+    return run
+
+
+PEERS = {
+    **{f"QuantEcon {name.upper()}": partial(_quantecon, name) for name in ("mpi", "pi", "vi")},
+    **{f"mdpsolver {name.upper()}": partial(_mdpsolver, name) for name in ("mpi", "pi")},
+}
+
+
+def _in_child(pipe: Any, peer: str, build: Callable[[], Arrays], gamma: float) -> None:
+    import gc
+
+    gc.disable()  # millions of small lists would set it off again and again
+    run = PEERS[peer](*build(), gamma)
+    pipe.send("ready")
+    pipe.send(run())
+
+
+def _peer(
+    peer: str, build: Callable[[], Arrays], gamma: float, cap: float
+) -> tuple[float, np.ndarray] | None:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_in_child, args=(theirs, peer, build, gamma))
+    child.start()
+    theirs.close()
+    try:
+        ours.recv()
+        return ours.recv() if ours.poll(cap) else None
+    finally:
+        child.kill()
+        child.join()
+
+
+def _peak(run: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def _compare(name: str, gamma: float, build: Callable[[], Arrays]) -> tuple[list[str], list[str], float]:
+    P, R = build()
+    building, mdp = _fastest(lambda: tabrl.MDP.from_arrays(P, R))
+    truth = tabrl.solve(mdp, gamma=gamma, tol=TOL / 20).v  # which also compiles
+    seconds, result = _fastest(lambda: tabrl.solve(replace(mdp), gamma=gamma, tol=TOL), repeats=5)
+    cap = max(CAP, 10 * seconds)
+    cells, best = [], cap
+    for peer in PEERS:
+        # An attempt that ends within 1.5 s is repeated, so a peer that could be the best needs this long.
+        answer = _peer(peer, build, gamma, limit := min(cap, 2 * best + 1.5))
+        if answer is None:
+            cells.append(f"> {max(limit - 1.5, limit / 2) / seconds:.0f}×")
+        elif (error := abs(answer[1] - truth).max()) > 1.1 * TOL:
+            cells.append(f"({answer[0] / seconds:.1f}×, off by {error:.0e})")
+        else:
+            cells.append(f"{answer[0] / seconds:.1f}×")
+            best = min(best, answer[0])
+    own = sum(value.nbytes for value in vars(mdp).values() if isinstance(value, np.ndarray))
+    peaks = _peak(lambda: tabrl.MDP.from_arrays(P, R)), own + _peak(lambda: tabrl.solve(mdp, gamma=gamma))
+    speed = [name, f"{len(R):,}", str(gamma), f"{seconds:.3f} s", *cells, f"**{best / seconds:.1f}×**"]
+    costs = [
+        name,
+        result.method,
+        f"{building:.3f} s",
+        f"{own / 1e6:.0f} MB",
+        *(f"{p / own:.2f}×" for p in peaks),
+    ]
+    return speed, costs, best / seconds
+
+
+def _table(*rows: list[str]) -> None:
+    for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
+        print(f"| {' | '.join(row)} |")
+    print()
+
+
+def main(small: bool = False) -> None:
+    speeds, costs, ratios = zip(*(_compare(*model) for model in models(small)), strict=True)
+    print("Time to solve, as a multiple of tabrl's:\n")
+    _table(["Model", "States", "γ", "tabrl", *PEERS, "Best peer"], *speeds)
+    print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.\n")
+    _table(["Model", "Route", "Building", "Its arrays", "Peak in building", "Peak in solving"], *costs)
+    lake = tabrl.MDP.from_gymnasium("FrozenLake-v1")
+    for gamma in (0.99, 1.0):
+        seconds, _ = _fastest(partial(tabrl.solve, lake, gamma=gamma), repeats=200)
+        print(f"FrozenLake-v1 (16 states) at γ = {gamma}: {1000 * seconds:.2f} ms.")
+
+
+if __name__ == "__main__":
+    main(small="--small" in sys.argv)
