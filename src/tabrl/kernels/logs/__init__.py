@@ -1,0 +1,1 @@
+"""Passes over the rows and bytes of a log."""

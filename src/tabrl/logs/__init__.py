@@ -1,0 +1,1 @@
+"""Decisions from records of past decisions: reading logs, counting them, and estimates from them."""

@@ -1,0 +1,66 @@
+"""Batch TD(0) and batch Monte Carlo: the values that the online rules settle on if a log is replayed for ever."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.errors import SettingError
+from tabrl.kernels.logs.passes import returns
+from tabrl.learning.agents import TD, MonteCarlo
+from tabrl.logs.chains import Chain, Moves, Pool
+from tabrl.logs.coding import factorize
+from tabrl.logs.counts import share
+from tabrl.logs.log import END, UNSEEN, Log, checked
+from tabrl.logs.model import Model, Rule
+from tabrl.results.result import Result
+
+
+def predict_log(log: Log, method: Any, gamma: float | None) -> Result:
+    """The values of the logged behaviour. They are NaN in states from which no step is known."""
+    gamma = checks.discount(gamma, checked(log).gamma)
+    if type(method) not in (TD, MonteCarlo):
+        raise SettingError(f"A log has the batch forms of TD and MonteCarlo only, not of {method!r}.")
+    model, seen = Model.of(log, gamma), log.outcomes
+    if isinstance(method, MonteCarlo):
+        name, chain = (
+            f"Batch Monte Carlo ({method.visits} visit)",
+            _of_returns(log, gamma, method.visits == "every"),
+        )
+    else:
+        name, chain = "Batch TD(0)", model.chain(Rule(np.zeros(len(seen.state))))
+    return Result(
+        method=name,
+        problem=log.name,
+        gamma=gamma,
+        states=log.states,
+        actions=log.actions,
+        v=np.where(chain.holes, np.nan, chain.values[:-1]),
+        visits=seen.by_state(seen.visits).astype(np.int64),
+        steps=len(log),
+        episodes=log.episodes,
+        details={"cut_off": log.cut_off},
+    )
+
+
+def _of_returns(log: Log, gamma: float, every_visit: bool) -> Chain:
+    """A chain whose one step is the rest of the episode. After a cut-off it goes on, by the discount left."""
+    size = log.states.size
+    total, reach = np.empty(len(log)), np.empty(len(log))
+    returns(
+        log.first, log.state, log.successor, log.reward, gamma, every_visit, np.full(size, -1), total, reach
+    )
+    last = log.first[1:] - 1
+    cut = np.where(log.successor[last] == UNSEEN, log.state[last], log.successor[last])
+    counted = ~np.isnan(total)
+    state, cut = log.state[counted], cut.repeat(np.diff(log.first))[counted]
+    total, reach = total[counted], np.where(cut == END, 0.0, reach[counted])
+    visits = np.bincount(state, minlength=size)
+    going = reach > 0
+    keys = np.append(state[going] * np.int64(size + 1) + cut[going], np.arange(size) * (size + 1) + size)
+    keys, places = factorize(keys)
+    mass = np.bincount(places, np.append(reach[going], np.bincount(state, 1 - reach, size)))
+    origin, successor = np.divmod(keys[mass > 0], size + 1)
+    mass = mass[mass > 0]
+    moves = Moves(origin, successor, mass / visits[origin], share(np.bincount(state, total, size), visits))
+    return Chain(moves, Pool(np.bincount(successor, mass, size + 1) / len(state), total.mean()), 1.0)

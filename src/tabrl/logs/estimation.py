@@ -1,0 +1,133 @@
+"""What a policy is worth, from rows that had no part in choosing or modelling it.
+
+Each fold's rows correct the value that a model of the other folds gives: the estimate is that value plus the
+rows' TD errors, each weighted by how much more often the policy meets its state and action than the log did.
+It is right if either the values or the weights are (Kallus and Uehara's double reinforcement learning, 2020).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tabrl.kernels.logs.passes import correct
+from tabrl.logs.counts import share
+from tabrl.logs.folds import MIN_STRETCHES, Fold, Folds
+from tabrl.logs.model import Model, Rule
+from tabrl.results.estimate import Estimate
+
+MOST_OUTSIDE = 0.1
+
+
+class Outlook:
+    """A policy as a model sees it."""
+
+    def __init__(self, model: Model, rule: Rule, start: np.ndarray) -> None:
+        chain = model.chain(rule)
+        self.model, self.rule, self.holes = model, rule, chain.holes
+        self.v = chain.values
+        self.q = model.q(self.v)
+        self.occupancy, self.pooled = chain.occupancy(start, model.visits)
+
+    def doubt(self, outside: float) -> float:
+        """How far off the value may be, if `outside` steps of an episode have consequences not in the log."""
+        return outside * float(np.ptp(self.q[self.model.count > 0]))
+
+
+@dataclass
+class Evidence:
+    """The terms of an estimate, one for each stretch of the log."""
+
+    corrections: np.ndarray
+    starts: np.ndarray  # by episode: the model's value of its first state
+    weights: float = 0.0
+    squares: float = 0.0
+    largest: float = 0.0  # TD error
+
+    @staticmethod
+    def blank(folds: Folds) -> "Evidence":
+        return Evidence(np.zeros(folds.size), np.zeros(folds.log.episodes))
+
+    def add(self, folds: Folds, fold: Fold, rule: Rule) -> None:
+        model, seen, log = fold.model, fold.model.seen, folds.log
+        outlook = Outlook(model, rule, fold.start)
+        v, holes = outlook.v, outlook.holes
+        # Where the policy is the logged one, rows need no reweighting by action and are compared with v.
+        kept, taken = rule.rest(seen) == 1, rule.completed(seen, seen.behaviour)
+        expected = np.where(
+            kept[seen.state] | (model.count == 0), model.mixed(outlook.q)[seen.state], outlook.q
+        )
+        expected = np.where(holes[seen.state], v[seen.state], expected)
+        terms = np.column_stack(
+            [
+                np.where(holes, np.nan, share(outlook.occupancy, model.visits))[seen.origin],
+                share(taken, seen.behaviour)[seen.pair] * seen.weight,
+                np.where(seen.weight > 0, model.gamma * v[seen.successor] - expected[seen.pair], 0.0),
+            ]
+        )
+        opening = np.zeros(folds.size)
+        opening[folds.opener] = 1 / log.episodes
+        arguments = (opening, seen.of_row, log.reward, terms, model.gamma, self.corrections)
+        weights, squares, largest = correct(folds.first, fold.held, *arguments)
+        self.weights, self.squares = self.weights + weights, self.squares + squares
+        self.largest = max(self.largest, largest)
+        held = folds.fold[folds.opener] == folds.fold[fold.held[0]]
+        self.starts += np.where(folds.long, fold.portion, held) * v[folds.start_state]
+
+    def __sub__(self, other: "Evidence") -> "Evidence":
+        return replace(
+            self, corrections=self.corrections - other.corrections, starts=self.starts - other.starts
+        )
+
+    @property
+    def effective_steps(self) -> float:
+        return self.weights**2 / self.squares if self.squares else 0.0
+
+    def estimate(
+        self, folds: Folds, *, variance: float = 0, below: float = 0, above: float = 0, **details: Any
+    ) -> Estimate:
+        """`variance` is added to that of the terms, and `below` and `above` to the ends of the interval."""
+        value = self.starts.mean() + self.corrections.sum()
+        terms = self.corrections - self.corrections.mean()
+        terms[folds.opener] += (self.starts - self.starts.mean()) / len(self.starts)
+        # A rare reward may be missing from the rows that count: allow for one more, at a typical weight.
+        surprise = self.largest * self.squares / self.weights if self.weights else 0.0
+        radius = student_radius(terms, variance + surprise**2)
+        return around(value, radius + below, radius + above, **details)
+
+
+def student_radius(terms: np.ndarray, variance: float = 0.0) -> float:
+    """Half the 95% interval of a sum of centred terms. Where a few dominate, so few degrees of freedom count."""
+    count, scale = len(terms), abs(terms).max() or 1.0
+    squares = (terms / scale) ** 2
+    freedom = np.clip(2 * squares.sum() ** 2 / (squares @ squares or 1.0), 1, count - 1)
+    variance += scale**2 * squares.sum() * count / (count - 1)
+    return float(stdtrit(freedom if squares.any() else count - 1, 0.975) * np.sqrt(variance))
+
+
+def around(value: float, below: float, above: float, **details: Any) -> Estimate:
+    rounding = 1e-9 * abs(value)
+    return Estimate(
+        float(value), float(value - below - rounding), float(value + above + rounding), details=details
+    )
+
+
+def obstacle(folds: Folds) -> str | None:
+    """Why nothing can be estimated from this log, if so."""
+    if folds.size < MIN_STRETCHES:
+        return f"the log is too small: it needs {MIN_STRETCHES} episodes, or {10 * MIN_STRETCHES} steps"
+    if not folds.log.reward.any():
+        return "every reward in the log is 0"
+    return None
+
+
+TOO_FEW_ENDINGS = "too few episodes end, or show what followed a step"
+
+
+def beyond(outside: float) -> Estimate:
+    return Estimate.unsupported(
+        f"{min(outside, 1):.0%} of the policy lies outside the data: it takes steps whose outcome the log "
+        "does not show, or never ends",
+        outside=min(outside, 1.0),
+    )
