@@ -99,13 +99,16 @@ def _quantecon(method: str, P: sparse.csr_array, R: np.ndarray, gamma: float) ->
     def build(P: sparse.csr_array, R: np.ndarray) -> Callable[[], np.ndarray]:
         model = DiscreteDP(R.ravel(), sparse.csr_matrix(P), gamma, *np.divmod(np.arange(R.size), R.shape[1]))
         # Its values are within half of epsilon.
-        return lambda: model.solve(method, epsilon=2 * TOL, max_iter=10**7).v
+        # Its policy iteration can cycle among ties, so that keeps its usual cap.
+        return lambda: model.solve(method, epsilon=2 * TOL, max_iter=None if method == "pi" else 10**7).v
 
     build(*random_sparse(10, 2, 2))()  # compiles
     return partial(_fastest, build(P, R))
 
 
-def _mdpsolver(algorithm: str, P: sparse.csr_array, R: np.ndarray, gamma: float) -> Callable[[], Any]:
+def _mdpsolver(
+    algorithm: str, update: str, P: sparse.csr_array, R: np.ndarray, gamma: float
+) -> Callable[[], Any]:
     import mdpsolver
 
     def nested(flat: list[Any]) -> list[Any]:
@@ -119,7 +122,7 @@ def _mdpsolver(algorithm: str, P: sparse.csr_array, R: np.ndarray, gamma: float)
 
     def run() -> tuple[float, np.ndarray]:
         # Only once, since a second solve would start from the first one's answer.
-        seconds, _ = _fastest(partial(model.solve, algorithm, TOL), repeats=1)
+        seconds, _ = _fastest(partial(model.solve, algorithm, TOL, update), repeats=1)
         return seconds, np.array(model.getValueVector())
 
     return run
@@ -127,7 +130,8 @@ def _mdpsolver(algorithm: str, P: sparse.csr_array, R: np.ndarray, gamma: float)
 
 PEERS = {
     **{f"QuantEcon {name.upper()}": partial(_quantecon, name) for name in ("mpi", "pi", "vi")},
-    **{f"mdpsolver {name.upper()}": partial(_mdpsolver, name) for name in ("mpi", "pi")},
+    **{f"mdpsolver {name.upper()}": partial(_mdpsolver, name, "standard") for name in ("mpi", "pi")},
+    "mdpsolver MPI, Gauss–Seidel": partial(_mdpsolver, "mpi", "gs"),
 }
 
 

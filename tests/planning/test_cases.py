@@ -85,6 +85,15 @@ def test_a_trap_is_avoided_but_cannot_be_the_start():
         solve(table("trap", **moves), gamma=1)
 
 
+def test_a_trap_that_pays_at_times_is_judged_by_its_balance():
+    def trap(pay):
+        return table("s", s={"in": ("a", 0), "out": (None, 1)}, a={"in": ("b", pay)}, b={"in": ("a", -2)})
+
+    assert solve(trap(1), gamma=1).policy("s") == "out"
+    with pytest.raises(SolveError, match="pays for ever"):
+        solve(trap(3), gamma=1)
+
+
 def test_a_fair_gamble_is_a_free_loop():
     mdp = MDP.from_events(
         0, lambda _: [0], lambda *_: [(0.1, 0, 7, False), (0.7, 0, -1, False), (0.2, 0, 0, False)]

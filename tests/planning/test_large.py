@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from tabrl import MDP, solve
+from tabrl.errors import SolveError
 from tabrl.planning import threads
 from tabrl.planning.evaluation import policy_values
 
@@ -89,6 +90,17 @@ def test_threads_change_nothing(monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         for result in pool.map(lambda _: solve(mdp, gamma=0.99), range(3)):
             assert np.array_equal(result.q, alone.q)
+
+
+@pytest.mark.parametrize("shape", [scattered, grid, banded])
+def test_unbounded_values_are_found_on_every_route(shape):
+    rng = np.random.default_rng(0)
+    P = sparse.hstack([shape(rng), sparse.csr_array((4 * SIZE, 1))]).tolil()
+    P[0] = np.eye(1, SIZE + 1, SIZE)  # the one way out
+    P = sparse.vstack([P, sparse.csr_array((4, SIZE + 1))])
+    mdp = MDP.from_arrays(P, rng.normal(size=(SIZE + 1, 4)), terminal=np.arange(SIZE + 1) == SIZE)
+    with pytest.raises(SolveError, match="pays for ever"):
+        solve(mdp, gamma=1)
 
 
 def test_a_long_walk_against_the_drift():

@@ -76,7 +76,7 @@ def proven(rows: Rows, gamma: float, tol: float | None, method: Method, effort: 
         base, slack = base + v, error if slack is None else np.add(slack, error, out=error)
         if gamma == 1 or attempt > 1:  # with endings, this proof does not suffer from 1 / (1 − γ)
             try:
-                proof = _moved(rows, _weighted(rows, gamma, slack, effort.route), base, 0.0)
+                proof = _moved(rows, _weighted(rows, gamma, slack, effort.route, attempt), base, 0.0)
                 if _enough(proof, aim, tol, best):
                     return proof
                 bound = min(bound, proof.bound)
@@ -122,13 +122,14 @@ def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
     return Proof(best, q, choice, bound)
 
 
-def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str) -> Proof:
+def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
     """The proof for values of zero, in a model whose true rewards are up to `slack` below those of `rows`."""
     policy = rows.greedy(rows.reward)
     taken = rows.reward + slack >= rows.by_pair(rows.reward.take(policy) - slack.take(policy))
     cost = np.where(taken, np.maximum(rows.reward, slack - rows.reward), rows.reward)
-    # A margin on every step leaves room for solving only roughly.
+    # A margin on every step leaves room for solving only roughly, but adds up over long episodes.
     margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
+    margin *= 1e-3 ** max(attempt - 1, 0)
     reach = automatic(rows.paying(cost + margin), gamma, margin / 4, Effort(route=route))
     excess, _ = rows.paying(cost).relative_to(gamma, reach)
     bound = float(reach.max()) if excess.reward.max() < 0 else np.inf

@@ -15,10 +15,10 @@ from tabrl.planning.linear import DENSE, chain_values
 from tabrl.planning.rows import Backup, Rows, largest
 
 MAX_ITERATIONS = 1_000_000
-FORCING = 0.03  # modified policy iteration evaluates until this share of the Bellman residual is left
+FORCING = 0.1  # modified policy iteration evaluates until this share of the Bellman residual is left
 MOST_SWEEPS = 100  # ... or for this many sweeps
 SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the residual
-HOPELESS = 300  # sweeps: if an evaluation would take more, another route is faster
+HOPELESS = 300  # sweeps: if six digits would take more, another route is faster
 PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
 _MARGIN = 256  # states by which its window widens with each sweep
 
@@ -88,7 +88,7 @@ def partly_evaluating(
         moved = new - v
         drift = gamma * float((moved if rows.ends else moved[:-1]).max())
         v, step = new, rows.backup(gamma, new, step, drift)
-        setbacks += step.high - step.low > gap / 2 and changed > earlier / 2
+        setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
         if not patient and setbacks > 2:
             return step.best, False
     return step.best, True
@@ -119,7 +119,7 @@ def _evaluate_roughly(chain: Rows, gamma: float, v: np.ndarray, goal: float) -> 
         if 0 < factor < 1 and misfit < (1 - factor) / 2:
             v[:-1] += factor / (1 - factor) * now
             left, misfit, slow = np.inf, np.inf, 0
-        elif not misfit < earlier / 2 and min(rate, 1.0) ** HOPELESS > FORCING**4:
+        elif not misfit < earlier / 2 and min(rate, 1.0) ** HOPELESS > 1e-6:
             return v, False
     return v, True
 

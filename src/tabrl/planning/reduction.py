@@ -13,7 +13,8 @@ import numpy as np
 from tabrl.errors import SolveError
 from tabrl.planning import graphs
 from tabrl.planning.automatic import automatic
-from tabrl.planning.iteration import Effort
+from tabrl.planning.bounds import proven
+from tabrl.planning.iteration import Effort, Endless, policy_iteration
 from tabrl.planning.rows import Rows
 from tabrl.problems.mdp import MDP
 
@@ -71,14 +72,12 @@ def reduced(mdp: MDP) -> Reduction:
 
     circling = np.zeros(len(usable), bool)
     if (whole.reward > 0).any() and (usable & (whole.reward < 0)).any():
-        circling = graphs.end_components(whole, usable | free)[1] & (whole.reward > 0)
+        circling = graphs.end_components(whole, usable | free)[1]
     usable &= graphs.leaving(whole, label)  # a pair that stays within its set can only lose
     lost = _lost(whole, usable | free, resting)
-    if (unclear := circling & lost[whole.owner]).any():
-        raise SolveError(
-            f"With gamma=1 the total reward is unbounded or undefined: from state "
-            f"{mdp.states[whole.owner[unclear.argmax()]]!r} an episode may never end. {_REMEDY}"
-        )
+    paying = circling & (whole.reward > 0)
+    if lost[whole.owner[paying]].any():
+        _check_losing(mdp, whole, circling & lost[whole.owner])
     if (doomed := lost[:-1] & (mdp.start > 0)).any():
         raise SolveError(
             f"With gamma=1 the value of state {mdp.states[int(doomed.argmax())]!r} is unbounded below: "
@@ -87,7 +86,7 @@ def reduced(mdp: MDP) -> Reduction:
     if lost.any():
         usable &= whole.sums(lost.take(whole.successor)) == 0
         usable &= ~lost[whole.owner]
-    reduction = merged(whole, label, usable, free, lost, bool(circling.any()))
+    reduction = merged(whole, label, usable, free, lost, bool(paying.any()))
     if whole.small:
         mdp.derived["reduction"] = reduction
     return reduction
@@ -100,6 +99,19 @@ def _lost(whole: Rows, usable: np.ndarray, resting: np.ndarray) -> np.ndarray:
     while ((cut_off := graphs.distances(whole, safe, usable) < 0) & ~lost).any():
         lost = graphs.avoid(whole, cut_off, usable)
     return lost
+
+
+def _check_losing(mdp: MDP, whole: Rows, circling: np.ndarray) -> None:
+    """Refuse a loop of `circling` pairs that does not lose: it shows when every state may also just stop."""
+    pairs = np.append(np.flatnonzero(circling), whole.first_of(whole.reward > -np.inf))
+    order = whole.owner[pairs].argsort(kind="stable")
+    stops = order >= len(pairs) - whole.size
+    rows = whole.take(pairs[order], whole.owner[pairs[order]].searchsorted(np.arange(whole.size + 1)))
+    rows = rows.leading_to(np.where(stops.repeat(rows.counts), whole.size, rows.successor))
+    try:
+        proven(rows.paying(np.where(stops, 0.0, rows.reward)), 1.0, None, policy_iteration, Effort())
+    except Endless as loop:
+        refuse_loop(mdp, loop.state, loop.gaining)
 
 
 def merged(

@@ -137,7 +137,7 @@ class _Search:
             for count, action in enumerate(_listing(actions(state), "actions", state)):
                 if count == MAX_ACTIONS or not _hashable(action):
                     raise ProblemError(
-                        f"State {state!r} needs at most {MAX_ACTIONS:,} actions, all hashable, not {action!r}."
+                        f"State {state!r} needs at most {MAX_ACTIONS:,} hashable actions, not {action!r}."
                     )
                 self.pair_state.append(index)
                 self.pair_action.append(self.actions.setdefault(action, len(self.actions)))
