@@ -1,4 +1,4 @@
-"""Batch TD(0) and batch Monte Carlo: the values that the online rules settle on if a log is replayed for ever."""
+"""Batch TD(0) and batch Monte Carlo: where the online rules settle if a log is replayed for ever."""
 
 from typing import Any
 

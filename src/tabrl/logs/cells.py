@@ -41,7 +41,7 @@ def check_plain(sheet: Sheet, name: str) -> pl.Series:
     return column
 
 
-def _with_mark(text: pl.Series, mark: str) -> pl.Series:
+def with_mark(text: pl.Series, mark: str) -> pl.Series:
     """Numbers with this decimal mark and perhaps thousands in groups; missing where they are not."""
     group = rf"[{',' if mark == '.' else '.'}\s'’]"  # noqa: RUF001
     text = text.str.replace("−", "-", literal=True)
@@ -53,17 +53,26 @@ def _with_mark(text: pl.Series, mark: str) -> pl.Series:
 def readings(sheet: Sheet, text: pl.Series) -> list[pl.Series]:
     """The text as numbers, by each decimal mark that explains most of it. Two readings may disagree."""
     if sheet.decimal is not None:
-        return [_with_mark(text, sheet.decimal)]
+        return [with_mark(text, sheet.decimal)]
     plain = text.cast(pl.Float64, strict=False)
     if plain.null_count() == text.null_count() and not (sheet.separator == ";" and _grouped(text)):
         return [plain]
-    both = [_with_mark(text, mark) for mark in ".,"]
+    both = [with_mark(text, mark) for mark in ".,"]
     return [reading for reading in both if reading.null_count() == min(r.null_count() for r in both)]
 
 
 def _grouped(text: pl.Series) -> bool:
     """Whether the points might all separate thousands, as they do where semicolons separate fields."""
     return bool(text.str.contains(r"^[-+]?(\d+|[1-9]\d{0,2}\.\d{3})$").all())
+
+
+def doubt(sheet: Sheet, text: pl.Series) -> tuple[int, str] | None:
+    """The place of the first number that depends on which mark is the decimal one, and what to say of it."""
+    one, *others = readings(sheet, text)
+    if not others or one.null_count() > text.null_count() or not (one != others[0]).any():
+        return None
+    at = first(one != others[0])
+    return at, f"{text[at]!r} could be {one[at]:.15g} or {others[0][at]:.15g}. Give decimal as '.' or ','."
 
 
 def numbers(sheet: Sheet, name: str, *, gaps: bool = False) -> np.ndarray:
@@ -76,14 +85,8 @@ def numbers(sheet: Sheet, name: str, *, gaps: bool = False) -> np.ndarray:
         values, *others = readings(sheet, column)
         if values.null_count() == len(values) and column.str.to_lowercase().is_in(["true", "false"]).all():
             values = (column.str.to_lowercase() == "true").cast(pl.Float64)
-        elif others and (differ := values != others[0]).any():
-            row = first(differ)
-            raise sheet.fault(
-                row,
-                name,
-                f"{sheet.cell(row, name)} could be {values[row]:.15g} or {others[0][row]:.15g}. "
-                "Give the decimal mark, '.' or ',', as decimal.",
-            )
+        elif others and (found := doubt(sheet, column)):
+            raise sheet.fault(found[0], name, found[1])
     array = values.to_numpy()
     good = np.isfinite(array)
     if gaps:

@@ -38,7 +38,7 @@ def _rows(moves: Moves) -> Rows:
 
 def _with_endings(moves: Moves, states: np.ndarray, chances: np.ndarray) -> Moves:
     places = np.searchsorted(moves.origin, states, side="right")
-    added = zip(moves[:3], (states, len(moves.reward), chances), strict=True)
+    added = zip(moves[:3], (states, np.array(len(moves.reward)), chances), strict=True)
     origin, successor, probability = (np.insert(old, places, new) for old, new in added)
     return Moves(origin, successor, probability, moves.reward)
 

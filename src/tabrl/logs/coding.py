@@ -98,7 +98,9 @@ def _distinct(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
     examples = np.empty(len(distinct), np.int64)
     examples[codes] = np.arange(len(codes))
     found = column.gather(examples)
-    return codes, cells.text_of(found) if found.dtype == pl.Categorical else found
+    if isinstance(found.dtype, pl.Categorical):
+        found = cells.text_of(found).str.normalize("NFC")
+    return codes, found
 
 
 def _as_numbers(sheet: Sheet, text: pl.Series) -> pl.Series:
@@ -109,7 +111,7 @@ def _as_numbers(sheet: Sheet, text: pl.Series) -> pl.Series:
         return whole.set(padded, None)
     # Where commas separate fields or there is no file, "1,2" is more likely a pair than a number.
     commas = sheet.decimal == "," or sheet.separator not in (",", None)
-    values = cells.readings(sheet, text)[0] if commas else text.cast(pl.Float64, strict=False)
+    values = cells.readings(sheet, text)[0] if commas else cells.with_mark(text, ".")
     return values.set(padded | ~(values.abs() < 2**53).fill_null(True), None)
 
 
@@ -124,6 +126,8 @@ def _typed(sheet: Sheet, values: pl.Series) -> pl.Series:
 
 def _labels(sheet: Sheet, name: str, later: str | None) -> Coded:
     codes, values = _distinct(cells.check_plain(sheet, name))
+    if values.dtype == pl.String and sheet.separator == ";" and (doubt := cells.doubt(sheet, values)):
+        raise sheet.fault(int((codes == doubt[0]).argmax()), name, doubt[1])
     values = _typed(sheet, values)
     if values.has_nulls():
         raise sheet.fault(int(values.is_null().to_numpy()[codes].argmax()), name, cells.MISSING)
@@ -187,8 +191,8 @@ def refuse_totals(sheet: Sheet, reward: np.ndarray) -> None:
     """A row called "Total" is one if it comes last and alone, or holds the sum of the others."""
     for name, column in sheet.columns.items():
         for row in (len(sheet) - 1, 0):
-            if column.dtype in (pl.String, pl.Categorical) and column[row] is not None:
+            if isinstance(column.dtype, pl.String | pl.Categorical) and column[row] is not None:
                 called = cells.text_of(column[row : row + 1]).str.contains(_TOTAL).any()
                 sums = called and math.isclose(2 * reward[row], reward.sum(), rel_tol=1e-6)
-                if called and (sums or row > 0) and (column == column[row]).sum() == 1:
+                if called and (sums or row > 0) and (column.cast(pl.String) == column[row]).sum() == 1:
                     raise sheet.fault(row, name, "this looks like a row of totals. Remove it.")

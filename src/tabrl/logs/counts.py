@@ -1,4 +1,4 @@
-"""What a log shows, counted: its distinct pairs and outcomes. Nothing is stored for a pair that never occurred."""
+"""What a log shows, counted: its distinct pairs and outcomes. Unseen pairs take no room."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Outcomes:
         self.behaviour = share(usable, self.by_state(usable)[self.state])
 
     def _weights(self, count: np.ndarray, successor: np.ndarray) -> np.ndarray:
-        """Leaving out the steps that led who knows where must not make endings look likelier than they were."""
+        """Leaving out the steps with no known successor must not make endings look likelier."""
         going = successor >= 0
         seen, ended = self.by_pair(count * going), self.by_pair(count * (successor == END))
         factor = np.where(seen > 0, share(self.visits - ended, seen), 1.0)
@@ -88,7 +88,7 @@ class Outcomes:
 
 
 def to_mdp(log: Log) -> MDP:
-    """States from which no step is known are not endings: one stands in for them all, with the average step."""
+    """States with no known step are not endings: one stands in for them all, with the average step."""
     seen = log.outcomes
     seen.refuse_empty(log.name)
     size, width = seen.size, seen.width

@@ -39,7 +39,7 @@ class Steps:
             self._move(keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series().to_numpy())
 
     def link(self, terminal: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Each step's successor, and where the episodes start. Without `done`, `terminal` says how they end."""
+        """Each step's successor, and where episodes start. Without `done`, `terminal` says how they end."""
         last = np.append(self._breaks(terminal), True)
         self._refuse_repeats(last)
         ended = self.done if self.done is not None else last & terminal
@@ -81,10 +81,11 @@ class Steps:
     def _check_next_states(self, next_state: np.ndarray, last: np.ndarray, ended: np.ndarray) -> None:
         if (gaps := (next_state[:-1] != self.state[1:]) & ~last[:-1]).any():
             step = int(gaps.argmax())
+            following = self.sheet.row(self._row(step + 1))
             raise self._fault(
                 step,
                 "next_state",
-                f"this is not the state of the episode's next step, in row {self.sheet.row(self._row(step + 1))}. "
+                f"this is not the state of the episode's next step, in row {following}. "
                 "Is a step missing, logged twice, or out of order for want of a time column?",
             )
         unread = (next_state < 0) & ~ended

@@ -2,7 +2,7 @@
 
 Each fold's rows correct the value that a model of the other folds gives: the estimate is that value plus the
 rows' TD errors, each weighted by how much more often the policy meets its state and action than the log did.
-It is right if either the values or the weights are (Kallus and Uehara's double reinforcement learning, 2020).
+It is right if either the values or the weights are: it is doubly robust.
 """
 
 from dataclasses import dataclass, replace
@@ -21,13 +21,15 @@ MOST_OUTSIDE = 0.1
 
 
 class Outlook:
-    """A policy as a model sees it."""
+    """A policy as a model sees it. A `soft` occupancy leans to the logged behaviour where rows are few."""
 
-    def __init__(self, model: Model, rule: Rule, start: np.ndarray) -> None:
+    def __init__(self, model: Model, rule: Rule, start: np.ndarray, soft: bool = False) -> None:
         chain = model.chain(rule)
         self.model, self.rule, self.holes = model, rule, chain.holes
         self.v = chain.values
         self.q = model.q(self.v)
+        if soft and rule.weights.any():
+            chain = model.chain(Rule(rule.weights * model.trust))
         self.occupancy, self.pooled = chain.occupancy(start, model.visits)
 
     def doubt(self, outside: float) -> float:
@@ -51,7 +53,7 @@ class Evidence:
 
     def add(self, folds: Folds, fold: Fold, rule: Rule) -> None:
         model, seen, log = fold.model, fold.model.seen, folds.log
-        outlook = Outlook(model, rule, fold.start)
+        outlook = Outlook(model, rule, fold.start, soft=True)
         v, holes = outlook.v, outlook.holes
         # Where the policy is the logged one, rows need no reweighting by action and are compared with v.
         kept, taken = rule.rest(seen) == 1, rule.completed(seen, seen.behaviour)
@@ -66,6 +68,10 @@ class Evidence:
                 np.where(seen.weight > 0, model.gamma * v[seen.successor] - expected[seen.pair], 0.0),
             ]
         )
+        # If episodes last too long in the model, its weights add up to more episodes than there are.
+        leaving = np.where(seen.successor == seen.size, 1.0, 1 - model.gamma) * fold.counts
+        excess = np.nansum(terms[:, 0] * terms[:, 1] * leaving) / (1 - fold.start.sum())
+        terms[:, 0] /= max(excess, 1.0)
         opening = np.zeros(folds.size)
         opening[folds.opener] = 1 / log.episodes
         arguments = (opening, seen.of_row, log.reward, terms, model.gamma, self.corrections)
@@ -91,7 +97,7 @@ class Evidence:
         value = self.starts.mean() + self.corrections.sum()
         terms = self.corrections - self.corrections.mean()
         terms[folds.opener] += (self.starts - self.starts.mean()) / len(self.starts)
-        # A rare reward may be missing from the rows that count: allow for one more, at a typical weight.
+        # A rare reward may be missing: allow for one more, at a typical weight.
         surprise = self.largest * self.squares / self.weights if self.weights else 0.0
         radius = student_radius(terms, variance + surprise**2)
         return around(value, radius + below, radius + above, **details)

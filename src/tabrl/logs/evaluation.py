@@ -81,7 +81,7 @@ def _weights(log: Log, policy: Any) -> np.ndarray:
         policy = policy if isinstance(policy, Mapping) else _answers(log, policy)
         for answer in policy.values():
             named += answer if isinstance(answer, Mapping) and log.actions.find(answer) < 0 else [answer]
-    # An action that the log never shows is not a mistake, but a part of the policy that lies outside the data.
+    # An action that the log never shows is no mistake: that part of the policy lies outside the data.
     try:
         others = list(dict.fromkeys(action for action in named if log.actions.find(action) < 0))
     except TypeError as error:
@@ -135,12 +135,14 @@ def _importance(
     propensity = frequency[pair] if log.propensity is None else log.propensity
     ratio = np.ones(len(log)) if weights is None else weights[pair] / propensity
     weight, total, stepwise, unseen = np.empty((4, count))
-    # The policy's chance of leaving the data is the return of a reward for doing so, weighted up to the step before.
+    # The chance of leaving the data is the return of a reward for doing so, weighted up to the step before.
     before = np.roll(ratio, 1)
     before[log.first[:-1]] = 1
     importance(log.first, before, missing[log.state], gamma, weight, total, unseen)
     importance(log.first, ratio, log.reward, gamma, weight, total, stepwise)
     outside = float(unseen.mean())
+    if log.propensity is not None:  # pairs that were possible but not drawn are made up for by the weights
+        outside = min(outside, max(1 - float(weight.mean()), 0.0))
     if outside > MOST_OUTSIDE:
         return estimation.beyond(outside)
     lengths = np.diff(log.first)[~log.finished]

@@ -19,6 +19,9 @@ from tabrl.results.policy import NO_ACTION, Policy
 from tabrl.results.result import Result
 
 CAUTION, MIN_COUNT = 2.0, 5
+# A model flatters the policy that it chose. The held rows take that back, but with weights from that model,
+# so a large correction is also inexact. The interval allows for this part of it being wrong.
+_MISCORRECTION = 0.5
 _METHODS = ("safe", "model", "q-learning", "double-q-learning")
 
 # From a model, and the rows that it was built from if not all, to each state's pair and perhaps its own q.
@@ -35,10 +38,10 @@ def fit(
     min_count: int | None = None,
     steps: float | None = None,
 ) -> Result:
-    """A policy that only takes actions seen in each state, with its `estimate`, the `logged` value and the `gain`.
+    """A policy of actions seen in each state, with its `estimate`, the `logged` value and the `gain`.
 
-    The default method, "safe", goes on as logged in a state unless an action was tried `min_count` times there
-    and looks better by a margin that grows with `caution`. "model" takes the best policy of the
+    The default method, "safe", goes on as logged in a state unless an action was tried `min_count` times
+    there and looks better by a margin that grows with `caution`. "model" takes the best policy of the
     maximum-likelihood model, noise included. "q-learning" or `QLearning(...)` replays `steps` random rows.
     `gamma` is needed unless the log was recorded from a problem that has its own.
     """
@@ -154,7 +157,7 @@ def _scores(folds: Folds, outlook: Outlook, choose: Chooser) -> dict[str, Estima
         return {"estimate": unsupported, "logged": logged, "gain": unsupported}
 
     # The returned policy learned from more rows than those judged, which the model says is worth `drift`.
-    risk = outlook.doubt(outside)
+    risk = outlook.doubt(outside) + _MISCORRECTION * abs(new.corrections.sum())
     below, above = risk + max(-drift, 0), risk + max(drift, 0)
     details = {"outside": float(outside), "effective_sample_size": new.effective_steps}
     estimate = new.estimate(folds, below=below, above=above, **details)

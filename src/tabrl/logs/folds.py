@@ -17,6 +17,7 @@ class Fold(NamedTuple):
     held: np.ndarray  # stretches
     model: Model  # of the others
     start: np.ndarray  # (S,) the others' part of the start probabilities
+    counts: np.ndarray  # of each outcome among the held rows
     portion: float  # of the rows, that are held
 
 
@@ -45,7 +46,7 @@ class Folds:
             portion = sums[:, 0].sum() / len(self.log)
             start = self._starts(~self.long & (self.fold[self.opener] != number))
             start += (1 - portion) * self._starts(self.long)
-            yield Fold(held, Model(seen, seen.sums - sums, gamma), start, portion)
+            yield Fold(held, Model(seen, seen.sums - sums, gamma), start, sums[:, 0], portion)
 
     def others(self, fold: Fold) -> np.ndarray:
         """Whether each row is outside the fold."""

@@ -1,9 +1,9 @@
 """Policy iteration on a log's model, where leaving the logged behaviour has a price.
 
 In each state, going on as logged is one more choice, and is free. Committing to an action that was tried n
-times in the state's N visits costs `caution`·σ·(1/√n − 1/√N) at every visit, where σ is the spread of what
-followed. So a rare action needs strong evidence, the usual one little, and the policy found is worth at least
-the logged behaviour in the model. This joins pessimism to baseline bootstrapping (Laroche et al., 2019).
+times in the state's N visits costs `caution`·s·(1/√n − 1/√N) at every visit, where s is the spread of what
+followed. So a rare action needs strong evidence, and the usual one little. This joins pessimism to baseline
+bootstrapping.
 """
 
 import numpy as np
@@ -12,14 +12,15 @@ from tabrl.logs.chains import holes
 from tabrl.logs.counts import share
 from tabrl.logs.model import KEEP, Model, Rule
 
-_REPRICINGS = 5  # σ depends on the values; once it is held still, every step is an improvement
+_REPRICINGS = 5  # prices depend on the values; after these steps they only rise, so that they settle
+_FEW = 6  # actions
 _MOST_STEPS = 1000  # against rounding; wherever it stops, the policy is valid and its estimate is its own
 
 
 def improve(model: Model, caution: float, min_count: int) -> np.ndarray:
     """Each state's pair, or KEEP.
 
-    Counts are those of the whole log even in a part's model, so that the parts' policies resemble the whole's.
+    Prices use the whole log's counts even in a part's model, so that its policy resembles the whole's.
     """
     seen = model.seen
     choice = np.full(seen.size, KEEP)
@@ -28,13 +29,18 @@ def improve(model: Model, caution: float, min_count: int) -> np.ndarray:
     eligible &= seen.behaviour < 1
     visits = seen.by_state(seen.support)[seen.state]
     rarity = caution * (seen.support.clip(min=1) ** -0.5 - visits.clip(min=1) ** -0.5)
+    # The best of many actions looks better by chance than the best of a few.
+    rarity *= np.sqrt(np.log(seen.by_state(eligible).clip(min=_FEW)) / np.log(_FEW))[seen.state]
+    trust = model.trust if caution else np.ones(len(rarity))
+    cost = np.zeros(len(rarity))
     for step in range(_MOST_STEPS):
         v = chain.values
         q = model.q(v)
-        if step < _REPRICINGS:
-            cost = rarity * _spread(model, v, q)
-        worth = np.where(eligible, q - cost, -np.inf)
-        best, keeping = seen.best(worth), model.mixed(q)
+        price = rarity * _spread(model, v, q)
+        cost = price if step < _REPRICINGS else np.maximum(cost, price)
+        keeping = model.mixed(q)
+        worth = np.where(eligible, trust * (q - cost) + (1 - trust) * keeping[seen.state], -np.inf)
+        best = seen.best(worth)
         offered = np.where(best == KEEP, -np.inf, worth[best])
         current = np.where(choice == KEEP, keeping, worth[choice])
         margin = 1e-11 * max(abs(v).max(), abs(q).max())
@@ -45,7 +51,7 @@ def improve(model: Model, caution: float, min_count: int) -> np.ndarray:
         allowed = without_loops(model, proposed, choice)
         eligible[proposed[(allowed != proposed) & (proposed != KEEP)]] = False
         choice = allowed
-        chain = model.chain(Rule.of(seen, choice), cost)
+        chain = model.chain(Rule(Rule.of(seen, choice).weights * trust), cost)
     return choice
 
 

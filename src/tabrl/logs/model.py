@@ -41,6 +41,8 @@ class Model:
         self.count = seen.by_pair(mass)
         self.visits = seen.by_state(self.count)
         self.mix = share(self.count, self.visits[seen.state])
+        # Taking one more visit to have gone as logged keeps a few lucky rows from forming a tight loop.
+        self.trust = self.count / (self.count + 1)
         per_row = share(seen.weight, self.count[seen.pair])
         self.probability, self._paid = sums[:, 0] * per_row, sums[:, 1] * per_row
         self.reward, self._square = seen.by_pair(self._paid), seen.by_pair(sums[:, 2] * per_row)

@@ -40,7 +40,7 @@ def read_log(
     """Read CSV or TSV (also .gz), Parquet, a workbook, a Polars or pandas frame, or a dict of columns.
 
     The arguments up to `propensity` name columns. Leave out `state` for a bandit, and `action` for prediction
-    alone. Without `next_state`, it is the state of the episode's next row, in order of `time`. Without `done`,
+    alone. Without `next_state`, it is that of the episode's next row, in order of `time`. Without `done`,
     `ends` must say whether last rows are true endings ("terminal") or the record just stops ("cutoff").
     `bins` maps a numeric state or action column to a number of equally filled bins, or to their edges.
     `time_format`, `decimal` and `sheet` are needed only where the file is ambiguous.

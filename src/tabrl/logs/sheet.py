@@ -69,7 +69,7 @@ def locate(name: str, header: Sequence[str], wanted: Wanted, optional: Sequence[
         if found:
             places[column] = found[0]
         elif column not in optional:
-            listed = ", ".join(repr(title) for title in header if title)
+            listed = ", ".join(repr(title) for title in header if title) or "none"
             raise LogError(
                 f"{name} has no column {column!r}.{suggestion(column, header)} Its columns are {listed:.300}."
             )

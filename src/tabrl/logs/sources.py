@@ -59,9 +59,7 @@ def _from_frame(name: str, frame: Any, wanted: Wanted, optional: Sequence[str], 
         places = locate(name, header, wanted, optional)
         columns = {column: _from_pandas(frame.iloc[:, place]) for column, place in places.items()}
     else:
-        raise LogError(
-            f"A log is a file's path, a Polars or pandas frame or a dict of columns, not {type(frame).__name__}."
-        )
+        raise LogError(f"Give a file's path, a data frame or a dict of columns, not {type(frame).__name__}.")
     return Sheet(name, columns, {column: header[place] for column, place in places.items()}, 1, None, decimal)
 
 

@@ -53,7 +53,7 @@ def read_model(
     pair = origin.astype(np.int64) * actions.size + coded_actions.codes
     sizes = np.bincount(pair, minlength=states.size * actions.size)
     legal = sizes.reshape(states.size, -1) > 0
-    terminal = ~legal.any(axis=1)
+    terminal = np.bincount(origin, minlength=states.size) == 0
 
     flagged = roles["done"][0] in table.columns
     ends = cells.flags(table, roles["done"][0]) if flagged else terminal[landing] & (landing >= 0)

@@ -1,4 +1,4 @@
-"""Passes over a log's rows. A stretch u, an episode or a part of one, is the rows from `first[u]` to the next."""
+"""Passes over a log's rows. Stretch u, an episode or a part of one, begins at row `first[u]`."""
 
 import numpy as np
 
@@ -28,10 +28,10 @@ def correct(
     gamma: float,
     scores: np.ndarray,
 ) -> tuple[float, float, float]:
-    """Each stretch's weighted TD errors. Returns the sums of weights and squared weights, and the largest error.
+    """Each stretch's weighted TD errors. Returns the total weight, total squared weight and largest error.
 
-    An outcome's `terms` are its state's weight, its action's factor, and its TD error less the reward. A state
-    whose weight is NaN takes it from the step that led there, or from `opening`.
+    An outcome's `terms` are its state's weight, its action's factor, and its TD error less the reward.
+    A state whose weight is NaN takes it from the step that led there, or from `opening`.
     """
     weights = squares = largest = 0.0
     for stretch in stretches:
@@ -61,7 +61,7 @@ def returns(
     total: np.ndarray,
     reach: np.ndarray,
 ) -> None:
-    """Each row's return to the end of its episode, and the discount there; NaN for a visit that does not count.
+    """Each row's return to the end of its episode, and the discount there; NaN if the visit does not count.
 
     A last row without a successor (below -1) only tells where the episode was cut.
     """
@@ -90,7 +90,7 @@ def importance(
     total: np.ndarray,
     stepwise: np.ndarray,
 ) -> None:
-    """Each episode's product of ratios, its return, and its return with each reward weighted by the ratios so far."""
+    """Each episode's product of ratios, its return, and that with each reward weighted by the ratios so far."""
     for episode in range(len(first) - 1):
         product, discount, plain, weighted = 1.0, 1.0, 0.0, 0.0
         for row in range(first[episode], first[episode + 1]):

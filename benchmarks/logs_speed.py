@@ -1,0 +1,76 @@
+"""From a CSV file to a policy with intervals, against what Polars needs just to read and count it.
+
+Run `python -m benchmarks.logs_speed [ROWS]`.
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import tabrl
+
+
+def sales(rows):
+    frame = tabrl.record("airline", steps=rows, seed=0).to_frame()
+    periods, seats, price = frame.columns[:3]
+    table = frame.select("episode", "step", periods, seats, price, "reward", "done")
+    return table, {"state": [periods, seats], "action": price, "done": "done"}, 1.0
+
+
+def wide(rows, states=100_000, length=20):
+    """Many states: each episode wanders on a ring from a random place."""
+    rng = np.random.default_rng(0)
+    action = rng.integers(4, size=(rows // length, length))
+    moves = action + rng.integers(3, size=action.shape)
+    state = (rng.integers(states, size=(len(action), 1)) + moves.cumsum(axis=1) - moves) % states
+    episode, step = np.indices(action.shape)
+    columns = {"episode": episode, "step": step, "state": state, "action": action}
+    columns["reward"] = ((action == state % 4) + rng.normal(size=action.shape)).round(2)
+    table = pl.DataFrame({name: column.ravel() for name, column in columns.items()})
+    return table, {"state": ["state"], "action": "action", "ends": "cutoff"}, 0.9
+
+
+def fastest(work, *arguments, **settings):
+    """The least time of three, which leaves out compiling, and the work's result."""
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        result = work(*arguments, **settings)
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+def count(path, keys):
+    return pl.read_csv(path).group_by(keys).agg(pl.len(), pl.col("reward").sum())
+
+
+def main(rows=5_000_000):
+    print("| log | rows | states | Polars, s | read_log, s | fit, s | ratio |\n" + "|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for build in (sales, wide):
+            table, columns, gamma = build(rows)
+            path = Path(folder, "log.csv")
+            table.write_csv(path)
+            del table
+            columns |= {"episode": "episode", "time": "step", "reward": "reward"}
+            baseline, _ = fastest(count, path, [*columns["state"], columns["action"]])
+            reading, log = fastest(tabrl.read_log, path, **columns)
+            fitting, _ = fastest(fresh_fit, log, gamma)
+            print(
+                f"| {build.__name__} | {len(log):,} | {log.states.size:,} | {baseline:.2f} | {reading:.2f} "
+                f"| {fitting:.2f} | {(reading + fitting) / baseline:.1f} |"
+            )
+
+
+def fresh_fit(log, gamma):
+    """On a copy, since a log keeps its counts."""
+    return tabrl.fit(replace(log), gamma=gamma, seed=0)
+
+
+if __name__ == "__main__":
+    main(*(int(float(text)) for text in sys.argv[1:]))
