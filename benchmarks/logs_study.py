@@ -94,7 +94,9 @@ CASES = [
     ),
     Case("inventory, one trajectory", lambda: "inventory", 0.95, (1_000, 10_000, 300_000), unit="steps"),
     Case("random, 200 states", lambda: garnet(200, 4, 0.1), 1.0, (100, 1_000, 20_000)),
-    Case("30 arms, rare clicks", lambda: bandit(np.linspace(0.002, 0.02, 30)), 1.0, (1_000, 10_000, 500_000)),
+    Case(
+        "30 arms, rare clicks", lambda: bandit(np.linspace(0.002, 0.02, 30)), 1.0, (1_000, 10_000, 1_000_000)
+    ),
 ]
 
 

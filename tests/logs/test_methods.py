@@ -153,9 +153,10 @@ def test_importance_sampling_refuses_cut_off_episodes():
 
 
 def test_evaluating_a_given_policy():
-    log, best = tabrl.record("airline", episodes=5000, seed=0), tabrl.solve("airline").policy
-    estimate = tabrl.evaluate(log, best, seed=0)
-    assert estimate.low < 1645.348306 < estimate.high < estimate.low + 100
+    best = tabrl.solve("airline").policy
+    logs = (tabrl.record("airline", episodes=5000, seed=seed) for seed in range(10))
+    estimates = [tabrl.evaluate(log, best, seed=0) for log in logs]
+    assert sum(e.low < 1645.348306 < e.high < e.low + 100 for e in estimates) >= 8
 
 
 def test_a_log_does_not_flatter_the_policy_it_chose(tmp_path):

@@ -87,6 +87,13 @@ def is_table(source: str) -> bool:
     return Path(source).suffix.lower() in suffixes.split()
 
 
+def refuse_columns(name: str, columns: Columns) -> None:
+    """For an argument that names a problem, which has no columns."""
+    if columns:
+        option = next(iter(columns)).replace("_", "-")
+        raise SettingError(f"--{option} is for a table such as a .csv file, which {name} is not.")
+
+
 def read(source: str | Path, columns: Columns) -> Log:
     from tabrl.logs.reading import read_log
 
@@ -116,12 +123,7 @@ def fit(
     from tabrl.logs import fitting
 
     gamma = checks.discount(gamma)
-    output.check_paths(out, plot)
-    if any(
-        path is not None and path.exists() and source.exists() and path.samefile(source)
-        for path in (out, plot)
-    ):
-        raise SettingError(f"That would overwrite the log {source}. Name another file to write.")
+    output.check_paths(out, plot, source)
     result = fitting.fit(
         read(source, columns),
         gamma=gamma,
@@ -131,17 +133,12 @@ def fit(
         min_count=min_count,
         steps=options.whole("steps", steps),
     )
-    output.write(result, out)
-    if plot is not None:
-        from tabrl import plots
-
-        plots.plot(result, plot)
+    output.write(result, out, plot)
     if as_json:
         output.print_json(result.summary())
         return
     _describe(result)
-    for path in filter(None, (out, plot)):
-        print(f"Wrote {path}")
+    output.print_written(out, plot)
 
 
 def _describe(result: Result) -> None:

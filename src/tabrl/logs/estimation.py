@@ -18,6 +18,7 @@ from tabrl.logs.model import Model, Rule
 from tabrl.results.estimate import Estimate
 
 MOST_OUTSIDE = 0.1
+_OVERLAP = 1.1  # the folds' terms are not quite independent, since each one's rows shape the others' weights
 
 
 class Outlook:
@@ -43,13 +44,13 @@ class Evidence:
 
     corrections: np.ndarray
     starts: np.ndarray  # by episode: the model's value of its first state
-    weights: float = 0.0
-    squares: float = 0.0
+    powers: np.ndarray  # the sums of the weights, their squares and their fourth powers
+    reweighted: bool = False
     largest: float = 0.0  # TD error
 
     @staticmethod
     def blank(folds: Folds) -> "Evidence":
-        return Evidence(np.zeros(folds.size), np.zeros(folds.log.episodes))
+        return Evidence(np.zeros(folds.size), np.zeros(folds.log.episodes), np.zeros(3))
 
     def add(self, folds: Folds, fold: Fold, rule: Rule) -> None:
         model, seen, log = fold.model, fold.model.seen, folds.log
@@ -75,8 +76,9 @@ class Evidence:
         opening = np.zeros(folds.size)
         opening[folds.opener] = 1 / log.episodes
         arguments = (opening, seen.of_row, log.reward, terms, model.gamma, self.corrections)
-        weights, squares, largest = correct(folds.first, fold.held, *arguments)
-        self.weights, self.squares = self.weights + weights, self.squares + squares
+        *powers, largest = correct(folds.first, fold.held, *arguments)
+        self.powers += powers
+        self.reweighted |= not kept.all()
         self.largest = max(self.largest, largest)
         held = folds.fold[folds.opener] == folds.fold[fold.held[0]]
         self.starts += np.where(folds.long, fold.portion, held) * v[folds.start_state]
@@ -87,24 +89,27 @@ class Evidence:
         )
 
     @property
+    def value(self) -> float:
+        return float(self.starts.mean() + self.corrections.sum())
+
+    @property
     def effective_steps(self) -> float:
-        return self.weights**2 / self.squares if self.squares else 0.0
+        return float(self.powers[0] ** 2 / (self.powers[1] or 1.0))
 
     def estimate(
         self, folds: Folds, *, variance: float = 0, below: float = 0, above: float = 0, **details: Any
     ) -> Estimate:
         """`variance` is added to that of the terms, and `below` and `above` to the ends of the interval."""
-        value = self.starts.mean() + self.corrections.sum()
         terms = self.corrections - self.corrections.mean()
         terms[folds.opener] += (self.starts - self.starts.mean()) / len(self.starts)
         # A rare reward may be missing: allow for one more, at a typical weight.
-        surprise = self.largest * self.squares / self.weights if self.weights else 0.0
-        radius = student_radius(terms, variance + surprise**2)
-        return around(value, radius + below, radius + above, **details)
+        surprise = self.largest**2 * self.powers[2] / (self.powers[1] or 1.0)
+        radius = student_radius(terms, variance + surprise) * (_OVERLAP if self.reweighted else 1)
+        return around(self.value, radius + below, radius + above, **details)
 
 
 def student_radius(terms: np.ndarray, variance: float = 0.0) -> float:
-    """Half the 95% interval of a sum of centred terms. Where a few dominate, so few degrees of freedom count."""
+    """Half the 95% interval of a sum of centred terms. If a few dominate, it has few degrees of freedom."""
     count, scale = len(terms), abs(terms).max() or 1.0
     squares = (terms / scale) ** 2
     freedom = np.clip(2 * squares.sum() ** 2 / (squares @ squares or 1.0), 1, count - 1)

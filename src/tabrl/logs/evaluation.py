@@ -120,7 +120,8 @@ def _doubly_robust(log: Log, rule: Rule, missing: np.ndarray, gamma: float, seed
         if not fold.model.solvable:
             return Estimate.unsupported(estimation.TOO_FEW_ENDINGS)
         evidence.add(folds, fold, rule)
-    doubt = outlook.doubt(outside)
+    # With enough data the model and the held rows agree, so their difference shows what is lacking.
+    doubt = outlook.doubt(outside) + abs(folds.start @ outlook.v[:-1] - evidence.value)
     return evidence.estimate(
         folds, below=doubt, above=doubt, outside=outside, effective_sample_size=evidence.effective_steps
     )

@@ -27,13 +27,13 @@ def correct(
     terms: np.ndarray,
     gamma: float,
     scores: np.ndarray,
-) -> tuple[float, float, float]:
-    """Each stretch's weighted TD errors. Returns the total weight, total squared weight and largest error.
+) -> tuple[float, float, float, float]:
+    """Each stretch's weighted TD errors. Returns sums of powers of the weights, and the largest error.
 
     An outcome's `terms` are its state's weight, its action's factor, and its TD error less the reward.
     A state whose weight is NaN takes it from the step that led there, or from `opening`.
     """
-    weights = squares = largest = 0.0
+    weights = squares = fourths = largest = 0.0
     for stretch in stretches:
         score, carried = 0.0, opening[stretch]
         for row in range(first[stretch], first[stretch + 1]):
@@ -43,10 +43,11 @@ def correct(
             score += weight * error
             weights += weight
             squares += weight * weight
+            fourths += (weight * weight) ** 2
             largest = max(largest, abs(error) if np.isfinite(ratio) and ratio > 0 else 0.0)
             carried = gamma * weight
         scores[stretch] += score
-    return weights, squares, largest
+    return weights, squares, fourths, largest
 
 
 @kernel
@@ -90,7 +91,7 @@ def importance(
     total: np.ndarray,
     stepwise: np.ndarray,
 ) -> None:
-    """Each episode's product of ratios, its return, and that with each reward weighted by the ratios so far."""
+    """Each episode's product of ratios, its return, and that with rewards weighted by the ratios so far."""
     for episode in range(len(first) - 1):
         product, discount, plain, weighted = 1.0, 1.0, 0.0, 0.0
         for row in range(first[episode], first[episode + 1]):
