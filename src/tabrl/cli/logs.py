@@ -111,7 +111,7 @@ def fit(
     gamma: options.Gamma = None,
     method: Annotated[str | None, typer.Option(help="safe (the default), model or q-learning.")] = None,
     caution: Annotated[float | None, typer.Option(help="safe: how much evidence a change needs; 2.")] = None,
-    min_count: Annotated[int | None, typer.Option(help="safe: the fewest tries of a new choice; 5.")] = None,
+    min_count: Annotated[int | None, typer.Option(help="safe: the fewest tries of a new choice; 3.")] = None,
     steps: Annotated[str | None, typer.Option(metavar="N", help="q-learning: rows to replay.")] = None,
     seed: options.Seed = None,
     out: options.Out = None,

@@ -18,7 +18,7 @@ from tabrl.results.estimate import Estimate
 from tabrl.results.policy import NO_ACTION, Policy
 from tabrl.results.result import Result
 
-CAUTION, MIN_COUNT = 2.0, 5
+CAUTION, MIN_COUNT = 2.0, 3
 # A model flatters the policy that it chose. The held rows take that back, but with weights from that model,
 # so a large correction is also inexact. The interval allows for this part of it being wrong.
 _MISCORRECTION = 0.5
