@@ -4,27 +4,39 @@ import sys
 
 import typer
 
+from tabrl import __version__
+from tabrl.cli import experiments, judging, learning, logs, planning, progress, showing
 from tabrl.errors import TabrlError
+
+INTERRUPTED = 130
 
 
 def build() -> typer.Typer:
-    from tabrl.cli import learning, showing
-
     app = typer.Typer(
         help="Find good decisions from a simulator, a log or a model, and see how good they are.",
-        no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for verb in (learning.learn, showing.show):
-        app.command()(verb)
+    verbs = [learning.learn, judging.predict, judging.evaluate, planning.solve, logs.fit, experiments.sweep]
+    for verb in (*verbs, showing.show, planning.problems):
+        app.command(short_help=(verb.__doc__ or "").splitlines()[0])(verb)  # type: ignore[type-var]
     return app
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments == ["--version"]:
+        print(f"tabrl {__version__}")
+        return 0
     try:
-        build()()
+        with progress.compiling_told():
+            return build()(arguments or ["--help"], prog_name="tabrl", standalone_mode=False) or 0
     except TabrlError as error:
-        print(f"tabrl: {error}", file=sys.stderr)
-        sys.exit(2)
+        message = str(error)
+    except typer.TyperException as error:
+        message = f"{error.format_message().rstrip('.')}. See --help."
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    print("tabrl:", " ".join(message.splitlines()), file=sys.stderr)
+    return 2

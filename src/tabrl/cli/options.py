@@ -29,6 +29,15 @@ Out = Annotated[
     typer.Option(metavar="FILE", help="Save the result (.npz), or write its table (.csv or .parquet)."),
 ]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a picture (.png, .svg or .pdf).")]
+Kind = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="What --plot draws: curve, heatmap, grid, policy, values or fit."),
+]
+Metric = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="mean_return, reward_per_step, td_error, value or value_error."),
+]
+Trust = Annotated[bool, typer.Option("--trust", help="Believe the environment's table P, and use it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -57,8 +66,17 @@ def whole(name: str, text: str | None) -> int | None:
     return None if text is None else checks.count(name, literal(text))
 
 
-def problem(name: str, arguments: list[str] | None) -> Any:
+def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
+    from tabrl.problems.mdp import MDP
     from tabrl.problems.sources import make
 
     values = {key: literal(text) for key, text in named_values("--arg", arguments).items()}
-    return make(name, **values) if values else name
+    made = make(name, **values) if values or trust else name
+    return MDP.from_gymnasium(made, trust=True) if trust and hasattr(made, "unwrapped") else made  # type: ignore[arg-type]
+
+
+def refuse_columns(name: str, columns: dict[str, Any]) -> None:
+    for option in columns:
+        raise SettingError(
+            f"--{option.replace('_', '-')} is for a table, such as a .csv file, and {name} is not one."
+        )

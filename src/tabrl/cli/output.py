@@ -4,49 +4,73 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tabrl import plots
+from tabrl.errors import SettingError
 from tabrl.files import check_writable
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from tabrl.results.estimate import Estimate
     from tabrl.results.result import Result
 
 _TABLES = (".csv", ".parquet")
-_LARGEST_MAP = 2500
 
 
-def check_paths(*paths: Path | None) -> None:
-    """Fail before the work if an output could not be written after it."""
-    for path in paths:
-        if path is not None:
-            check_writable(path)
+def check_paths(out: Path | None, plot: Path | None, *inputs: str | Path | None) -> None:
+    """Fail before the work if an output could not be written after it, or would replace an input."""
+    if plot is not None:
+        plots.check_picture_path(plot)
+    for path in filter(None, (out, plot)):
+        check_writable(path)
+        for source in filter(None, inputs):
+            if path.exists() and os.path.exists(source) and path.samefile(source):
+                raise SettingError(f"That would overwrite the input {source}. Name another file to write.")
 
 
-def write(result: Result, out: Path | None) -> None:
+def write(result: Result, out: Path | None, plot: Path | None = None) -> None:
     from tabrl.results.tables import write_table
 
     if out is not None and out.suffix.lower() in _TABLES:
         write_table(result.to_frame("state" if result.v_by_time is None else "time"), out)
     elif out is not None:
         result.save(out)
+    if plot is not None:
+        plots.plot(result, plot)
 
 
-def report(result: Result, out: Path | None, as_json: bool) -> None:
+def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -> None:
     """Write the result, then describe it."""
-    from tabrl.results.display import arrows
+    from tabrl.results import display
 
-    write(result, out)
+    write(result, out, plot)
     if as_json:
         print_json(result.summary())
         return
     print(result)
-    if result.states.size <= _LARGEST_MAP and (picture := arrows(result)):
+    if result.q is None:
+        print()
+        print_table(
+            result.to_frame().drop(result.actions.columns("action") if result.policy else [], strict=False)
+        )
+    elif picture := display.arrows(result):
         print(f"\n{picture}")
-    if out is not None:
-        print(f"\nWrote {out}")
+    print_written(out, plot)
+
+
+def print_written(*paths: Path | None) -> None:
+    if any(paths):
+        print("\nWrote", " and ".join(str(path) for path in paths if path))
+
+
+def print_estimate(estimate: Estimate) -> None:
+    from tabrl.results import display
+
+    print(display.estimate_text(estimate))
 
 
 def print_json(facts: Any) -> None:

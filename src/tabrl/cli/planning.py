@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from tabrl.cli import options, output
+from tabrl.cli import logs, options, output
 
 
+@logs.with_model_columns
 def solve(
     problem: options.ProblemName,
+    columns: logs.Columns,
     gamma: options.Gamma = None,
     horizon: Annotated[str | None, typer.Option(metavar="N", help="Plan for this many steps only.")] = None,
     method: Annotated[
@@ -28,16 +30,28 @@ def solve(
     initial: Annotated[float | None, typer.Option(help="approximate-dp: the values to start from.")] = None,
     seed: options.Seed = None,
     arguments: options.Arguments = None,
+    trust: options.Trust = False,
     out: options.Out = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the best policy for a problem whose probabilities are known."""
+    """Find the best policy for a problem whose probabilities are known.
+
+    The problem may also be a table with a row for each outcome: state, action, next_state, probability,
+    reward and perhaps done.
+    """
     from tabrl.planning import solving
 
-    output.check_paths(out, plot)
+    output.check_paths(out, plot, problem)
+    if logs.is_table(problem):
+        from tabrl.logs.transitions import read_model
+
+        model = read_model(problem, **columns)
+    else:
+        options.refuse_columns(problem, columns)
+        model = options.problem(problem, arguments, trust)
     result = solving.solve(
-        options.problem(problem, arguments),
+        model,
         gamma=gamma,
         horizon=options.whole("horizon", horizon),
         method=method,
@@ -48,11 +62,7 @@ def solve(
         initial=initial,
         seed=seed,
     )
-    output.report(result, out, as_json)
-    if plot is not None:
-        from tabrl import plots
-
-        plots.plot(result, plot)
+    output.report(result, out, plot, as_json)
 
 
 def problems(

@@ -136,7 +136,7 @@ class Sweep:
             tables.frame(columns)
         )
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, metric: str | None = None) -> dict[str, Any]:
         """The facts that the repr shows, as plain data."""
         job = next(iter(self.jobs.values()))
         return {
@@ -145,22 +145,25 @@ class Sweep:
             self.clock: getattr(job.budget, self.clock),
             "runs": sum(len(batch.seeds) for batch in self.runs.values()),
             "failures": self.failures.to_dicts(),
-            "metric": self.metric(),
-            "ranking": self.ranking().to_dicts(),
+            "metric": self.metric(metric),
+            "ranking": self.ranking(metric).to_dicts(),
         }
 
-    def _title(self) -> str:
-        facts = self.summary()
+    def _title(self, metric: str | None = None) -> str:
+        facts = self.summary(metric)
         failed = f", {len(facts['failures']):,} more failed" if facts["failures"] else ""
         return (
             f"{facts['runs']:,} runs of {facts[self.clock]:,} {self.clock} on {self.problem} at gamma "
             f"{facts['gamma']}{failed}, ranked by {facts['metric']} (95% intervals)"
         )
 
-    def __repr__(self) -> str:
+    def describe(self, metric: str | None = None) -> str:
+        """The ranking as text."""
         if not any(len(batch.seeds) for batch in self.runs.values()):
             return f"A sweep on {self.problem} with no finished run"
-        return f"{self._title()}\n{tables.as_text(self.ranking().drop(self.varied()))}"
+        return f"{self._title(metric)}\n{tables.as_text(self.ranking(metric).drop(self.varied()), 100)}"
+
+    __repr__ = describe
 
     def _repr_html_(self) -> str:
         return f"<div><b>{escape(self._title())}</b>{self.ranking()._repr_html_()}</div>"

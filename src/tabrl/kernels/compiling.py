@@ -1,6 +1,7 @@
 """How kernels are compiled and cached. The only module that sets Numba's options."""
 
 import hashlib
+import logging
 import os
 import pickle
 import sys
@@ -85,11 +86,11 @@ class _DiskCache(NullCache):
         return cache_folder() / f"{self._name}-{key[:20]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
+        stored = b""
+        with suppress(OSError):
             stored = self._path(signature, context.codegen()).read_bytes()
-        except OSError:
-            return None
         if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+            logging.getLogger("tabrl.compiling").info("Compiling %s", self._name)
             return None
         return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
 

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 BY_NAME: dict[str, type[Agent]] = {}
 
+# Clocked by visits, ε would stay high in rarely seen states, whose low on-policy values then keep them rare.
+# The floor keeps the global clock from starving them.
+ON_POLICY_EPSILON = Power(start=0.4, scale=50_000, end=0.01, by="step")
+
 
 def _initial(name: str, value: Any) -> float | np.ndarray:
     if isinstance(value, Result):
@@ -46,8 +50,8 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _exploration(name: str, value: Any) -> Exploration | None:
-    if value is not None and not isinstance(value, Exploration):
+def _exploration(name: str, value: Any) -> Exploration:
+    if not isinstance(value, Exploration):
         raise SettingError(f"{name} must be Softmax(...) or UCB(...), not {value!r}.")
     return value
 
@@ -60,7 +64,7 @@ _CHECKS: dict[str, Any] = {
     "initial": _initial,
     "visits": lambda name, value: checks.choice(name, value, ("first", "every")),
     "exploring_starts": _flag,
-    "cut_after": lambda name, value: value if value is None else checks.count(name, value, high=10**8),
+    "cut_after": lambda name, value: checks.count(name, value, high=10**8),
     "n": lambda name, value: checks.count(name, value, high=10_000),
     "lam": lambda name, value: checks.number(name, value, 0, 1),
     "traces": lambda name, value: checks.choice(name, value, ("replacing", "accumulating")),
@@ -85,7 +89,8 @@ class Agent(Settings):
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            self._set(name, _CHECKS[name](name, value))
+            if value is not None or getattr(type(self), name) is not None:
+                self._set(name, _CHECKS[name](name, value))
 
     def rule(self, memory: Memory) -> Any:
         raise NotImplementedError
@@ -107,7 +112,7 @@ class Explorer(Agent):
     """An agent that acts ε-greedily on its values, or as `exploration` says. `initial` starts the table."""
 
     controls = True
-    epsilon: float | Schedule = Power(0.5, scale=100)
+    epsilon: float | Schedule = ON_POLICY_EPSILON
     exploration: Exploration | None = None
     initial: Any = 0.0
 
@@ -119,8 +124,9 @@ class Explorer(Agent):
     def behaviour(self, memory: Memory) -> Any:
         chances = np.zeros(memory.width)
         if self.exploration is not None:
-            return self.exploration.compiled(chances)
-        return EpsilonGreedy(rate(self.epsilon), int(getattr(self, "exploring_starts", False)), chances)
+            return self.exploration.compiled(memory.gamma, chances)
+        opening = int(getattr(self, "exploring_starts", False))
+        return EpsilonGreedy(rate(self.epsilon, memory.gamma), opening, chances)
 
 
 def as_agent(agent: Any, verb: str | None = None) -> Agent:

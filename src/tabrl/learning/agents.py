@@ -11,44 +11,50 @@ from tabrl.kernels.learning.rules import one_step, returns, traces
 from tabrl.kernels.learning.values import PAIR
 from tabrl.learning.agent import Agent, Explorer
 from tabrl.learning.memory import Memory
-from tabrl.learning.schedules import Power, Schedule, rate
+from tabrl.learning.schedules import Horizon, Power, Schedule, rate
 
-# Defaults go by visit counts, since the conditions for convergence hold for each state and action.
-STEP_SIZE = Power(1, scale=100)
+# These go by visit counts, since the conditions for convergence hold for each state and action.
+STEP_SIZE = Horizon()
+ON_POLICY_STEP_SIZE = Horizon(3)  # larger, to follow a policy that changes
+FORGETTING_AVERAGE = Power(scale=10)
+DIFFERENTIAL_STEP_SIZE = Power(scale=100)  # there is no horizon to go by
 OFF_POLICY_EPSILON = Power(0.5, scale=1000, end=0.1)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class QLearning(Explorer, name="q-learning"):
+class _Stepping(Agent):
+    alpha: float | Schedule = STEP_SIZE
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class QLearning(Explorer, _Stepping, name="q-learning"):
     """Off-policy control, toward r + γ max Q(s′, ·)."""
 
-    alpha: float | Schedule = STEP_SIZE
     epsilon: float | Schedule = OFF_POLICY_EPSILON
 
     def rule(self, memory: Memory) -> Any:
-        return one_step.QRule(rate(self.alpha), memory.gamma)
+        return one_step.QRule(rate(self.alpha, memory.gamma), memory.gamma)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Sarsa(Explorer, name="sarsa"):
+class Sarsa(Explorer, _Stepping, name="sarsa"):
     """On-policy control, toward r + γ Q(s′, a′)."""
 
-    alpha: float | Schedule = STEP_SIZE
+    alpha: float | Schedule = ON_POLICY_STEP_SIZE
 
     def rule(self, memory: Memory) -> Any:
-        return one_step.SarsaRule(rate(self.alpha), memory.gamma)
+        return one_step.SarsaRule(rate(self.alpha, memory.gamma), memory.gamma)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TD(Agent, name="td"):
+class TD(_Stepping, name="td"):
     """TD(0) prediction, toward r + γ V(s′)."""
 
     predicts = True
-    alpha: float | Schedule = STEP_SIZE
     initial: Any = 0.0
 
     def rule(self, memory: Memory) -> Any:
-        return one_step.QRule(rate(self.alpha), memory.gamma)
+        return one_step.QRule(rate(self.alpha, memory.gamma), memory.gamma)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,14 +80,15 @@ class _Episodic(Explorer):
 class MonteCarlo(_Episodic, name="monte-carlo"):
     """Prediction or on-policy control, toward the return after the "first" or "every" visit.
 
-    The default step size gives the sample average. The return of an episode that is truncated, or that
-    runs for `cut_after` steps, is completed with the current estimate. With `exploring_starts`, episodes
-    open with a random action and, on a model, in a random state.
+    With no `alpha`, prediction takes the sample average, as `Power()` does; control weighs later episodes
+    more, since early ones followed a worse policy. The return of an episode that is truncated, or that runs
+    for `cut_after` steps, is completed with the current estimate. With `exploring_starts`, episodes open
+    with a random action and, on a model, in a random state.
     """
 
     predicts = True
     visits: str = "first"
-    alpha: float | Schedule = Power()
+    alpha: float | Schedule | None = None
     exploring_starts: bool = False
 
     def __post_init__(self) -> None:
@@ -90,9 +97,11 @@ class MonteCarlo(_Episodic, name="monte-carlo"):
             raise SettingError("exploring_starts goes with epsilon, not with exploration.")
 
     def rule(self, memory: Memory) -> Any:
+        alpha = self.alpha or (Power() if memory.width == 1 else FORGETTING_AVERAGE)
         return returns.MonteCarloRule(
-            alpha=rate(self.alpha),
+            alpha=rate(alpha, memory.gamma),
             every_visit=self.visits == "every",
+            pooled=self.visits == "every" and alpha is FORGETTING_AVERAGE,
             tallies=memory.array("tallies", memory.pairs, returns.TALLY),
             **self._episode(memory),
         )
@@ -111,7 +120,7 @@ class ExpectedSarsa(Sarsa, name="expected-sarsa"):
     """SARSA with the next action averaged out."""
 
     def rule(self, memory: Memory) -> Any:
-        return one_step.ExpectedSarsaRule(rate(self.alpha), memory.gamma)
+        return one_step.ExpectedSarsaRule(rate(self.alpha, memory.gamma), memory.gamma)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -121,7 +130,7 @@ class DoubleQLearning(QLearning, name="double-q-learning"):
     def rule(self, memory: Memory) -> Any:
         halves = memory.array("halves", (memory.pairs, 2), PAIR)
         halves["q"] = memory.initial.reshape(-1, 1)
-        return one_step.DoubleQRule(rate(self.alpha), memory.gamma, halves)
+        return one_step.DoubleQRule(rate(self.alpha, memory.gamma), memory.gamma, halves)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -129,25 +138,27 @@ class DifferentialQLearning(QLearning, name="differential-q-learning"):
     """Control for the best reward per step, whose estimate moves at `eta` times the step size."""
 
     averages = True
+    alpha: float | Schedule = DIFFERENTIAL_STEP_SIZE
     eta: float = 0.1
 
     def rule(self, memory: Memory) -> Any:
         waiting = memory.array("waiting", 1, one_step.WAITING)
-        return one_step.DifferentialRule(rate(self.alpha), self.eta, memory.array("average", 1), waiting)
+        return one_step.DifferentialRule(
+            rate(self.alpha, memory.gamma), self.eta, memory.array("average", 1), waiting
+        )
 
     def facts(self, rule: Any) -> dict[str, Any]:
         return {"reward_per_step": float(rule.average[0])}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _NStep(Agent):
+class _NStep(_Stepping):
     n: int = 4
-    alpha: float | Schedule = STEP_SIZE
 
     def rule(self, memory: Memory) -> Any:
         tallies = memory.array("tallies", memory.pairs, returns.TALLY)
         return returns.NStepRule(
-            rate(self.alpha), memory.gamma, self.n, tallies, **memory.pool(returns.VISIT)
+            rate(self.alpha, memory.gamma), memory.gamma, self.n, tallies, **memory.pool(returns.VISIT)
         )
 
 
@@ -160,17 +171,20 @@ class NStepTD(_NStep, TD, name="n-step-td"):
 class NStepSarsa(_NStep, Sarsa, name="n-step-sarsa"):
     """On-policy control, toward `n` rewards and the value of the action then taken."""
 
+    alpha: float | Schedule = ON_POLICY_STEP_SIZE
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Traced(Agent):
+class _Traced(_Stepping):
     lam: float = 0.5
     traces: str = "replacing"
-    alpha: float | Schedule = STEP_SIZE
 
     def rule(self, memory: Memory) -> Any:
         accumulate, greedy = self.traces == "accumulating", isinstance(self, QLearning)
         pool = memory.pool(traces.TRACE)
-        return traces.TraceRule(rate(self.alpha), memory.gamma, self.lam, accumulate, greedy, **pool)
+        return traces.TraceRule(
+            rate(self.alpha, memory.gamma), memory.gamma, self.lam, accumulate, greedy, **pool
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -182,9 +196,9 @@ class TDLambda(_Traced, TD, name="td-lambda"):
 class SarsaLambda(_Traced, Sarsa, name="sarsa-lambda"):
     """SARSA with "replacing" or "accumulating" traces that fade by γ × `lam` a step."""
 
+    alpha: float | Schedule = ON_POLICY_STEP_SIZE
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class QLambda(_Traced, QLearning, name="q-lambda"):
     """Watkins's Q(λ): Q-learning with traces, which an exploring action clears."""
-
-    epsilon: float | Schedule = OFF_POLICY_EPSILON

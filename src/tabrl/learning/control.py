@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabrl import archive, checks
+from tabrl import checks
 from tabrl.errors import PolicyError, SettingError
 from tabrl.files import PathLike
 from tabrl.learning.agent import Agent, as_agent
@@ -17,7 +17,7 @@ from tabrl.problems.mdp import MDP
 from tabrl.problems.sources import Problem, Resolved, resolve
 from tabrl.problems.stepped import Stepped
 from tabrl.results.result import Result
-from tabrl.results.storage import result_from_saved
+from tabrl.results.storage import load_result
 
 USUAL_GAMMA = 0.99
 
@@ -86,9 +86,13 @@ def predict_problem(
     following = Following(resolved, policy)
     if following.policy.horizon is not None:
         raise PolicyError("predict needs a policy that does not depend on time. Use evaluate for this one.")
-    if earlier and not (following.uniform and kept["uniform"]):
-        if not np.array_equal(following.policy.to_weights(), earlier.policy.to_weights()):
-            raise SettingError("The run to continue followed another policy. Leave the policy out.")
+    given_again = earlier and not (following.uniform and kept["uniform"])
+    if (
+        earlier
+        and given_again
+        and not np.allclose(following.policy.to_weights(), earlier.policy.to_weights())
+    ):
+        raise SettingError("The run to continue followed another policy. Leave the policy out.")
     budget = budget_for(resolved, steps, episodes, points)
     return Session(
         resolved, chosen or TD(), gamma, checks.seed(seed), budget, following, track, earlier
@@ -118,6 +122,4 @@ def checked_track(problem: Resolved, track: str | None, verb: str) -> str | None
 
 
 def _earlier(resume: Result | PathLike | None) -> Result | None:
-    if resume is None or isinstance(resume, Result):
-        return resume
-    return archive.read(resume, {"result": result_from_saved})
+    return resume if resume is None or isinstance(resume, Result) else load_result(resume)

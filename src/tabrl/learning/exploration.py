@@ -13,7 +13,7 @@ from tabrl.learning.settings import Settings
 
 
 class Exploration(Settings):
-    def compiled(self, chances: np.ndarray) -> Any:
+    def compiled(self, gamma: float, chances: np.ndarray) -> Any:
         raise NotImplementedError
 
 
@@ -26,8 +26,8 @@ class Softmax(Exploration):
     def __post_init__(self) -> None:
         self._set("temperature", checked("temperature", self.temperature, math.inf, above=True))
 
-    def compiled(self, chances: np.ndarray) -> Any:
-        return Boltzmann(rate(self.temperature), chances)
+    def compiled(self, gamma: float, chances: np.ndarray) -> Any:
+        return Boltzmann(rate(self.temperature, gamma), chances)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,5 +39,5 @@ class UCB(Exploration):
     def __post_init__(self) -> None:
         self._set("c", checks.number("c", self.c, 0))
 
-    def compiled(self, chances: np.ndarray) -> Any:
+    def compiled(self, gamma: float, chances: np.ndarray) -> Any:
         return UpperBound(self.c, chances)

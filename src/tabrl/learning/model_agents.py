@@ -17,7 +17,7 @@ from tabrl.learning.schedules import Schedule, rate
 if TYPE_CHECKING:
     from tabrl.learning.run import Run
 
-TUNE = np.array([0.5, 0.0, 2.0, 1.0, 1e-4, 300, 4, 0.0, 0.01])
+TUNE = np.array([0, 0.04, 1.5, 100, 1e-4, 300, 4, 0.0, 0.01, 0, 4])
 
 
 def _model(memory: Memory) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class ModelBased(Agent, name="model-based"):
         return sweeping.OptimisticRule(planner, TUNE, outlook, **_model(memory))
 
     def behaviour(self, memory: Memory) -> Any:
-        return EpsilonGreedy(rate(0.0), 0, np.zeros(memory.width))
+        return EpsilonGreedy(rate(0.0, memory.gamma), 0, np.zeros(memory.width))
 
     def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         from tabrl.learning.counted_model import solve_counts

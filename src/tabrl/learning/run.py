@@ -155,10 +155,12 @@ class Run:
             state = int(self.cursors["state"][0])
             if self.following:
                 raise self.following.complaint(state, int(self.cursors["age"][0]))
+            self.greedy()  # values that overflowed leave no best action either
             raise ProblemError(f"No action is legal in state {self.problem.states[state]!r}, but it goes on.")
 
     def _now(self) -> Now:
-        return Now(self.steps, self.episodes, int(self.cursors["age"][0]))
+        cursor = self.cursors[0]
+        return Now(self.steps, self.episodes, self.episodes - int(cursor["truncations"]), int(cursor["age"]))
 
     def settle(self) -> None:
         """Use the steps of the episode under way, as if it had been truncated."""

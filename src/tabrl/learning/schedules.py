@@ -29,7 +29,7 @@ class Schedule(Settings):
     def _rate(self, shape: int, scale: float = 1.0, power: float = 1.0) -> Rate:
         return Rate(shape, CLOCKS.index(self.by), self.start, self.end, float(scale), power)
 
-    def compiled(self) -> Rate:
+    def compiled(self, gamma: float) -> Rate:
         raise NotImplementedError
 
 
@@ -46,7 +46,7 @@ class Linear(Schedule):
         super().__post_init__()
         self._set("over", checks.count("over", self.over))
 
-    def compiled(self) -> Rate:
+    def compiled(self, gamma: float) -> Rate:
         return self._rate(compiled.LINEAR, scale=self.over)
 
 
@@ -63,7 +63,7 @@ class Exponential(Schedule):
         super().__post_init__()
         self._set("decay", checks.number("decay", self.decay, 0, 1, above=True))
 
-    def compiled(self) -> Rate:
+    def compiled(self, gamma: float) -> Rate:
         return self._rate(compiled.EXPONENTIAL, power=math.log(self.decay))
 
 
@@ -82,9 +82,27 @@ class Power(Schedule):
         self._set("power", checks.number("power", self.power, 0, above=True))
         self._set("scale", checks.number("scale", self.scale, 0, above=True))
 
-    def compiled(self) -> Rate:
+    def compiled(self, gamma: float) -> Rate:
         shape = {1.0: compiled.HARMONIC, 0.5: compiled.ROOT}.get(self.power, compiled.POWER)
         return self._rate(shape, self.scale, self.power)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Horizon(Schedule):
+    """The step size H / (H + t) by visit, where H is `factor` times the steps over which a reward matters.
+
+    That is 1 / (1 − γ + the share of steps so far that terminated). An error fades only as fast as the step
+    sizes add up to H, so 1/n stalls on long horizons, while a slower decay is needlessly noisy on short ones.
+    """
+
+    factor: float = 1.0
+    start, end, by = 1.0, 0.0, "visit"
+
+    def __post_init__(self) -> None:
+        self._set("factor", checks.number("factor", self.factor, 0, above=True))
+
+    def compiled(self, gamma: float) -> Rate:
+        return self._rate(compiled.HORIZON, self.factor, 1 - gamma)
 
 
 def checked(
@@ -102,9 +120,7 @@ def checked(
     return checks.number(name, value, 0, high, above=above)
 
 
-def rate(value: float | Schedule) -> Rate:
-    return (
-        value.compiled()
-        if isinstance(value, Schedule)
-        else Rate(compiled.CONSTANT, 0, value, value, 1.0, 1.0)
-    )
+def rate(value: float | Schedule, gamma: float) -> Rate:
+    if isinstance(value, Schedule):
+        return value.compiled(gamma)
+    return Rate(compiled.CONSTANT, 0, value, value, 1.0, 1.0)

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from tabrl.errors import PolicyError, SolveError
+from tabrl.learning.tables import resting
 from tabrl.planning.evaluation import exact_value, optimal_value
 from tabrl.problems.mdp import MDP
 from tabrl.results.estimate import Estimate
@@ -55,5 +58,37 @@ def best_possible(mdp: MDP, metric: str, gamma: float | None) -> float:
 def _reward_per_step(mdp: MDP, policy: Policy | None) -> float:
     from tabrl.planning.solving import solve
 
-    model = mdp if policy is None else replace(mdp, mask=policy.to_weights() > 0)
+    if "restarting" not in mdp.derived:
+        mdp.derived["restarting"] = mdp if mdp.landing is None else _restarting(mdp)
+    model = mdp.derived["restarting"]
+    if policy is not None:
+        weights = np.where(resting(mdp)[:, None], mdp.allowed, policy.to_weights())
+        model = _averaged(model, weights / weights.sum(axis=1, keepdims=True))
     return solve(model, method="relative-value-iteration").details["reward_per_step"]
+
+
+def _matrix(mdp: MDP) -> Any:
+    """(S * A, S + 1) probabilities; the last column is of ending."""
+    from scipy import sparse
+
+    shape = (mdp.reward.size, mdp.states.size + 1)
+    return sparse.csr_array((mdp.probability, mdp.successor, mdp.first), shape, copy=True)
+
+
+def _restarting(mdp: MDP) -> MDP:
+    """The problem as an average-reward learner meets it: an ending leads to the next episode's start."""
+    from scipy import sparse
+
+    moves = _matrix(mdp)
+    moves = moves[:, :-1] + moves[:, -1:] @ sparse.csr_array(mdp.start[None])
+    return MDP.from_arrays(moves, mdp.reward, start=mdp.start, legal=mdp.allowed)
+
+
+def _averaged(mdp: MDP, weights: np.ndarray) -> MDP:
+    """The chain that a policy makes of an endless problem, as a model with one action."""
+    from scipy import sparse
+
+    states, actions = weights.shape
+    mixing = sparse.csr_array((weights.ravel(), np.arange(weights.size), np.arange(states + 1) * actions))
+    reward = (weights * mdp.reward).sum(axis=1, keepdims=True)
+    return MDP.from_arrays(mixing @ _matrix(mdp)[:, :-1], reward, start=mdp.start)

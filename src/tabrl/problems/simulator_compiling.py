@@ -95,8 +95,11 @@ def _cause(text: str) -> str:
     own = re.search(r"A state must be .*", text)
     if own:
         return own.group()
-    if "failed to unpack" in text or "invalid unpack" in text.lower():
+    if re.search("wrong tuple length|failed to unpack", text) and "simulators.py" in text:
         return "step must return (next_state, reward, terminated)."
+    call = re.findall(r">>> (.*)", text)
+    if call:
+        return f"it does not support {call[0][:200]}."
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
     return lines[0][:200].rstrip(":.") + "."
 

@@ -39,15 +39,21 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
     module, colon, attribute = name.rpartition(":")
     if name.endswith(".py"):
         raise ProblemError(f"Say which object in {name} is the problem, as in {name}:MyEnv.")
-    if not colon:
+    if not (colon and module):
         return gym_tables.make_env(name, arguments, CATALOG)
-    imported = _import(module)
-    if attribute in gymnasium.registry and not hasattr(imported, attribute):
+    if not hasattr(_import(module), attribute) and attribute in gymnasium.registry:
         return gym_tables.make_env(attribute, arguments)
-    if not hasattr(imported, attribute):
-        raise ProblemError(f"{module} has no {attribute!r}.{suggestion(attribute, dir(imported))}")
-    found = getattr(imported, attribute)
+    found = imported(name)
     return _call(name, found if callable(found) else lambda: found, arguments)
+
+
+def imported(path: str) -> Any:
+    """The object at `module:name` or `file.py:name`."""
+    module, _, attribute = path.rpartition(":")
+    scope = _import(module)
+    if not hasattr(scope, attribute):
+        raise ProblemError(f"{module} has no {attribute!r}.{suggestion(attribute, dir(scope))}")
+    return getattr(scope, attribute)
 
 
 def resolve(problem: Any) -> Resolved:
@@ -109,9 +115,11 @@ def _import(module: str) -> Any:
     """Import a module by name, from the current folder too, or by the path of its file."""
     folder = Path.cwd()
     if module.endswith(".py"):
+        if not os.path.isfile(module):
+            raise ProblemError(f"There is no file {module}.")
         folder, module = Path(module).resolve().parent, Path(module).stem
     if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+        sys.path.insert(0, str(folder))
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

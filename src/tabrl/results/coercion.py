@@ -36,7 +36,14 @@ def as_policy(
         allowed = np.ones((states.size, actions.size), bool) if allowed is None else allowed
         return Policy(states, actions, weights=allowed / allowed.sum(axis=1, keepdims=True).clip(min=1))
     if isinstance(policy, Mapping):
-        return _tabulated(((states.find(state), answer) for state, answer in policy.items()), states, actions)
+        by_index = {states.find(state): answer for state, answer in policy.items()}
+        if by_index and max(by_index) < 0:
+            raise PolicyError(
+                f"The policy is for states such as {next(iter(policy))!r}, but here they are {states}."
+            )
+        # Look each state up, since two can share a label, as blackjack's natural and other soft 21 do.
+        answers = ((index, by_index.get(states.find(state), _SILENT)) for index, state in enumerate(states))
+        return _tabulated(answers, states, actions)
     if callable(policy):
         asked = range(states.size) if terminal is None else np.flatnonzero(~terminal).tolist()
         return _tabulated(((index, _ask(policy, states.native(index))) for index in asked), states, actions)
@@ -65,7 +72,7 @@ def _tabulated(answers: Iterable[tuple[int, Any]], states: Labels, actions: Labe
     choices = np.full(states.size, NO_ACTION, np.int32)
     mixed = {}
     for state, answer in answers:
-        if state < 0 or answer is _SILENT:
+        if answer is _SILENT:
             continue
         if isinstance(answer, Mapping) and actions.find(answer) < 0:
             mixed[state] = answer

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabrl.results import tables
-from tabrl.results.estimate import short
+from tabrl.results.estimate import Estimate, short
 
 if TYPE_CHECKING:
     from tabrl.results.result import Result
 
+_LARGEST_MAP = 2500
 _SCORES = {"estimate": "policy value", "logged": "logged value"}
 
 
@@ -29,18 +30,27 @@ def summary(result: Result) -> dict[str, Any]:
 
 
 def _lines(result: Result) -> dict[str, str]:
-    lines = {name.replace("_", " "): _plain(name, value) for name, value in _facts(result).items()}
-    for name, score in result.scores.items():
-        terms = ""
-        if "time_limit" in score.details:
-            limit = score.details["time_limit"]
-            terms = f" at gamma {score.details['gamma']}, " + (
-                f"within {limit:,} steps" if limit else "no time limit"
-            )
-        if "per" in score.details:
-            terms = f" per {score.details['per']}"
-        lines[_SCORES.get(name, name.replace("_", " "))] = f"{score}{terms}"
-    return lines
+    lines = {name: _plain(name, value) for name, value in _facts(result).items()}
+    lines |= {_SCORES.get(name, name): f"{score}{_terms(score)}" for name, score in result.scores.items()}
+    return {name.replace("_", " "): line for name, line in lines.items()}
+
+
+def _terms(score: Estimate) -> str:
+    """What a value is measured by, without which it cannot be compared."""
+    if "per" in score.details:
+        return f" per {score.details['per']}"
+    if "time_limit" not in score.details:
+        return ""
+    limit = score.details["time_limit"]
+    return f" at gamma {score.details['gamma']}, " + (f"within {limit:,} steps" if limit else "no time limit")
+
+
+def estimate_text(score: Estimate) -> str:
+    said = ("gamma", "time_limit") if _terms(score) else ()
+    others = {
+        name.replace("_", " "): _plain(name, fact) for name, fact in score.details.items() if name not in said
+    }
+    return _listed(f"{score}{_terms(score)}", others)
 
 
 def _plain(name: str, value: Any) -> str:
@@ -51,18 +61,19 @@ def _plain(name: str, value: Any) -> str:
     return short(value) if isinstance(value, float) and name != "gamma" else str(value)
 
 
+def _listed(title: str, lines: dict[str, str]) -> str:
+    width = max(map(len, lines), default=0)
+    return "\n".join([title, *(f"  {name:{width}}  {line}" for name, line in lines.items())])
+
+
 def text(result: Result) -> str:
-    lines = _lines(result)
-    width = max(map(len, lines))
-    return "\n".join(
-        [f"{result.method} on {result.problem}", *(f"  {k:{width}}  {v}" for k, v in lines.items())]
-    )
+    return _listed(f"{result.method} on {result.problem}", _lines(result))
 
 
 def arrows(result: Result) -> str | None:
-    """The policy on the problem's map, if it has one."""
+    """The policy on the problem's map, if it has one that fits a screen."""
     grid = result.grid
-    if grid is None or result.policy is None:
+    if grid is None or result.policy is None or result.states.size > _LARGEST_MAP:
         return None
     choices = iter(np.atleast_2d(result.policy.choices)[0].tolist())
     return "\n".join(
@@ -75,10 +86,11 @@ def arrows(result: Result) -> str | None:
 
 
 def html(result: Result) -> str:
+    left = "style='text-align:left'"
     facts = "".join(
-        f"<tr><th style='text-align:left'>{escape(name)}</th><td style='text-align:left'>{escape(value)}</td></tr>"
+        f"<tr><th {left}>{escape(name)}</th><td {left}>{escape(value)}</td></tr>"
         for name, value in _lines(result).items()
     )
-    picture = arrows(result) if result.states.size <= 2500 else None
+    picture = arrows(result)
     policy = f"<pre>{escape(picture)}</pre>" if picture else tables.of_result(result, rows=10)._repr_html_()
     return f"<div><b>{escape(f'{result.method} on {result.problem}')}</b><table>{facts}</table>{policy}</div>"

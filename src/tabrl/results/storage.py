@@ -37,10 +37,14 @@ def save(result: Result, path: PathLike) -> None:
 
 def load(path: PathLike) -> Any:
     """Read a saved `Result` or `MDP`. Nothing in the file is ever run."""
-    return archive.read(path, {"result": result_from_saved, "model": MDP.from_saved})
+    return archive.read(path, {"result": _from_saved, "model": MDP.from_saved})
 
 
-def result_from_saved(header: archive.Header, arrays: archive.Arrays) -> Result:
+def load_result(path: PathLike) -> Result:
+    return archive.read(path, {"result": _from_saved})
+
+
+def _from_saved(header: archive.Header, arrays: archive.Arrays) -> Result:
     from tabrl.results.result import Result
 
     states, actions = labels_from_json(header["states"]), labels_from_json(header["actions"])

@@ -7,9 +7,9 @@ import numpy as np
 from tabrl.kernels.calls import RAISED, reraise
 from tabrl.kernels.compiling import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
-from tabrl.kernels.learning.chance import ACTION, NEXT_ACTION, STRIDE, draw
+from tabrl.kernels.learning.chance import ACTION, STRIDE, draw
 from tabrl.kernels.learning.rules.rule import Step, cut, looks_ahead, update
-from tabrl.kernels.learning.schedules import Now
+from tabrl.kernels.learning.schedules import Now, a_step_later
 from tabrl.kernels.learning.values import Values, u
 from tabrl.kernels.learning.worlds import GO_ON, TRUNCATED, begin, move
 from tabrl.kernels.machine import copy_bytes
@@ -91,10 +91,10 @@ def _advance(
                 break
             state, action, began = start, NO_ACTION, step
 
-        episode, terminated = cursor.episodes, False
+        episode, endings, terminated = cursor.episodes, cursor.episodes - cursor.truncations, False
         last = min(steps, began + course.time_limit)
         while step < last:
-            now = Now(step, episode, step - began)
+            now = Now(step, episode, endings, step - began)
             if not looks_ahead(rule) or action == NO_ACTION:
                 action = choose(behaviour, values, state, now, draw(noise, ACTION))
                 if action == NO_ACTION:
@@ -106,8 +106,9 @@ def _advance(
             terminated = successor < 0
             next_state, next_action = ~successor if terminated else successor, NO_ACTION
             if looks_ahead(rule) and not terminated:
-                then = Now(step + 1, episode, step + 1 - began)
-                next_action = choose(behaviour, values, next_state, then, draw(noise, NEXT_ACTION))
+                next_action = choose(
+                    behaviour, values, next_state, a_step_later(now), draw(noise + STRIDE, ACTION)
+                )
                 if next_action == NO_ACTION:
                     state, signal = next_state, STUCK
                     break
@@ -132,7 +133,7 @@ def _advance(
 
         if terminated or signal == TRUNCATED or step - began >= course.time_limit:
             if not terminated:
-                now = Now(step - 1, episode, step - began)
+                now = Now(step - 1, episode, endings, step - began)
                 errors += cut(rule, values, behaviour, state, column(behaviour, action), now)
                 cursor.truncations += 1
             cursor.episodes += 1

@@ -1,4 +1,4 @@
-"""A sparse model counted from the steps seen: a list of outcomes for each pair, and of causes for each state."""
+"""A sparse model counted from the steps seen: lists of each pair's outcomes and each state's causes."""
 
 from typing import Any
 

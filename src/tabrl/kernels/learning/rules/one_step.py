@@ -8,7 +8,7 @@ from tabrl.kernels.compiling import inline
 from tabrl.kernels.learning.behaviours import expected
 from tabrl.kernels.learning.chance import RULE, below, draw
 from tabrl.kernels.learning.rules.rule import Step, best_next, step_size, taken_next
-from tabrl.kernels.learning.schedules import Now, Rate, rate_at
+from tabrl.kernels.learning.schedules import Rate, a_step_later, rate_at
 from tabrl.kernels.learning.values import Values, assign, nudge, u
 
 
@@ -44,8 +44,9 @@ class ExpectedSarsaRule(NamedTuple):
     gamma: float
 
     def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        then = Now(step.now.step + 1, step.now.episode, step.now.age + 1)
-        ahead = 0.0 if step.terminated else expected(behaviour, values, step.next_state, then)
+        ahead = (
+            0.0 if step.terminated else expected(behaviour, values, step.next_state, a_step_later(step.now))
+        )
         alpha = step_size(self.alpha, values, step)
         return nudge(values, step.state, step.action, step.reward + self.gamma * ahead, alpha)
 

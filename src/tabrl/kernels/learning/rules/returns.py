@@ -7,12 +7,12 @@ import numpy as np
 from tabrl.kernels.compiling import by_type, inline
 from tabrl.kernels.learning.behaviours import expected, weigh
 from tabrl.kernels.learning.rules.rule import Step, cut, taken_next
-from tabrl.kernels.learning.schedules import Now, Rate, rate_at
+from tabrl.kernels.learning.schedules import Now, Rate, after_last_step, rate_at
 from tabrl.kernels.learning.values import Values, nudge, u
 
 # `weight` is whether a visit counts, or for off-policy learning the chance that its action had.
 VISIT = np.dtype([("state", "u4"), ("action", "u4"), ("reward", "f8"), ("weight", "f8")])
-TALLY = np.dtype([("updates", "i8"), ("last_seen", "i8")])
+TALLY = np.dtype([("updates", "i8"), ("last_seen", "i8"), ("alpha", "f8")])
 
 
 @inline
@@ -24,7 +24,7 @@ def _remember(rule: Any, step: Step, weight: float) -> None:
 
 @by_type
 def unwind(rule: Any, values: Values, tail: float, now: Now) -> float:
-    """Update from the remembered steps, last to first, given the return `tail` after them, and forget them."""
+    """Update from the remembered steps, last to first, given the return after them, and forget them."""
     raise NotImplementedError
 
 
@@ -34,8 +34,7 @@ def _when_complete(rule: Any, values: Values, behaviour: Any, step: Step) -> flo
         return unwind(rule, values, 0.0, step.now)
     if rule.used[0] < rule.longest:
         return 0.0
-    then = Now(step.now.step, step.now.episode, step.now.age + 1)
-    return cut(rule, values, behaviour, step.next_state, step.next_action, then)
+    return cut(rule, values, behaviour, step.next_state, step.next_action, after_last_step(step.now))
 
 
 class MonteCarloRule(NamedTuple):
@@ -44,6 +43,7 @@ class MonteCarloRule(NamedTuple):
     alpha: Rate
     gamma: float
     every_visit: bool
+    pooled: bool  # whether an episode's visits to a pair weigh the same, as in a sample average
     longest: int
     tallies: np.ndarray  # TALLY
     cuts: np.ndarray
@@ -71,17 +71,23 @@ class MonteCarloRule(NamedTuple):
         errors = 0.0
         for place in range(count - 1, kept - 1, -1):
             visit = self.pool[u(place)]
-            errors += _counted_nudge(self, values, visit.state, visit.action, visit.reward, now)
+            state, action = np.int64(visit.state), np.int64(visit.action)
+            tally = self.tallies[u(state * values.width + action)]
+            alpha = _next_step_size(self, values, state, action, now)
+            if self.pooled:
+                alpha = tally.alpha = alpha if tally.last_seen else tally.alpha / (1 + tally.alpha)
+                tally.last_seen = 0
+            errors += nudge(values, state, action, visit.reward, alpha)
         self.used[0] = 0
         return errors
 
 
 @inline
-def _counted_nudge(rule: Any, values: Values, state: int, action: int, target: float, now: Now) -> float:
+def _next_step_size(rule: Any, values: Values, state: Any, action: Any, now: Now) -> float:
     """Step sizes go by the updates made, which lag behind the visits."""
     tally = rule.tallies[u(state * values.width + action)]
     tally.updates += 1
-    return nudge(values, state, action, target, rate_at(rule.alpha, now, tally.updates - 1))
+    return rate_at(rule.alpha, now, tally.updates - 1)
 
 
 class WeightedRule(NamedTuple):
@@ -152,5 +158,5 @@ def _release(rule: NStepRule, values: Values, tail: float, keep: int, now: Now) 
         rule.used[0] -= 1
         for place in range(rule.used[0]):
             rule.pool[u(place)] = rule.pool[u(place + 1)]
-        errors += _counted_nudge(rule, values, state, action, target, now)
+        errors += nudge(values, state, action, target, _next_step_size(rule, values, state, action, now))
     return errors

@@ -93,15 +93,23 @@ class SweepingRule(NamedTuple):
         return error
 
 
-# Rewards are measured in `unit`, the size of the first that was not 0, so their scale changes nothing.
-# `streak` is the best discounted sum of the episode's latest rewards, and `record` the best streak so far.
-OUTLOOK = np.dtype([(name, "f8") for name in ("unit", "streak", "record", "largest", "hope")])
+OUTLOOK = np.dtype(
+    [
+        ("unit", "f8"),  # the size of the first reward that was not 0; all else is measured in it
+        ("streak", "f8"),  # the best discounted sum of this episode's latest rewards
+        ("hope", "f8"),  # a value above the best streak so far
+        ("tried", "f8"),  # pairs
+        ("imagined", "f8"),  # samples worth `hope` that each pair is credited with
+    ]
+)
 
 
 class OptimisticRule(NamedTuple):
-    """Prioritized sweeping in which every pair also has a few imagined samples worth `hope`.
+    """Prioritized sweeping in which every pair also has some imagined samples that are worth `hope`.
 
-    This is the optimistic initial model of Szita and Lőrincz, but `hope` follows the rewards seen.
+    This builds on the optimistic initial model of Szita and Lőrincz, but is told no largest reward: `hope`
+    follows the rewards seen. Imagined samples grow as the root of the real ones, so no pair is written off
+    for good, while the share of steps spent exploring still falls to 0.
     """
 
     planner: Planner
@@ -119,13 +127,14 @@ class OptimisticRule(NamedTuple):
             outlook.unit = abs(step.reward)
         reward = step.reward / outlook.unit if step.reward else 0.0
         outlook.streak = reward + (plan.gamma * max(outlook.streak, 0.0) if step.now.age else 0.0)
-        outlook.record = max(outlook.record, outlook.streak)
-        outlook.largest = max(outlook.largest, abs(reward))
-        wanted = tune[2] * max(outlook.record, tune[7] * outlook.largest, 1.0)
+        outlook.tried += values.pairs[pair].visits == 0
+        hope = tune[2] * max(outlook.streak, 1.0)
+        imagined = tune[1] * math.sqrt((step.now.step + 1) / outlook.tried)
         threshold = tune[4] * outlook.hope
-        if wanted > outlook.hope:
-            outlook.hope = 1.25 * wanted
-            _raise_hope(self, values, threshold)
+        if hope > outlook.hope or imagined > outlook.imagined:  # overshoot, to do this seldom
+            outlook.hope = 1.25 * hope if hope > outlook.hope else outlook.hope
+            outlook.imagined = max(outlook.imagined, 1.25 * imagined)
+            _revalue(self, values, threshold)
 
         error = abs(_absorb(self, values, step, reward) - values.pairs[pair].q)
         _weigh_samples(self, pair, values.pairs[pair].visits + 1)
@@ -140,14 +149,14 @@ class OptimisticRule(NamedTuple):
 
 @inline
 def _weigh_samples(rule: OptimisticRule, pair: Any, samples: int) -> None:
-    backup, hope = rule.planner.backups[pair], rule.outlook[0].hope
-    imagined = rule.tune[0] + rule.tune[1] * math.sqrt(samples)
-    backup.share = 1 / (samples + imagined)
-    backup.bonus = hope * imagined * backup.share if samples else hope * rule.tune[3]
+    backup, outlook = rule.planner.backups[pair], rule.outlook[0]
+    backup.share = 1 / (samples + outlook.imagined)
+    lift = (outlook.imagined + rule.tune[10] / samples) * backup.share if samples else rule.tune[3]
+    backup.bonus = outlook.hope * lift
 
 
 @inline
-def _raise_hope(rule: OptimisticRule, values: Values, threshold: float) -> None:
+def _revalue(rule: OptimisticRule, values: Values, threshold: float) -> None:
     for state in range(len(values.states)):
         for pair in range(state * values.width, (state + 1) * values.width):
             _weigh_samples(rule, pair, values.pairs[pair].visits)

@@ -24,14 +24,14 @@ class TraceRule(NamedTuple):
     used: np.ndarray
 
     def looks_ahead(self) -> bool:
-        return True
+        return not self.greedy
 
     def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        taken = taken_next(values, step)
-        ahead = best_next(values, step) if self.greedy else taken
-        error = step.reward + self.gamma * ahead - values.pairs[step.state * values.width + step.action].q
-        fade = 0.0 if step.terminated or taken != ahead else self.gamma * self.lam
-        alpha, count = step_size(self.alpha, values, step), self.used[0]
+        q = values.pairs[u(step.state * values.width + step.action)].q
+        ahead = best_next(values, step) if self.greedy else taken_next(values, step)
+        error, alpha = step.reward + self.gamma * ahead - q, step_size(self.alpha, values, step)
+        fade = 0.0 if step.terminated else self.gamma * self.lam
+        count = 0 if self.greedy and q < values.states[u(step.state)].top else self.used[0]
 
         trace = self.pool[count]  # as a sentinel, it ends the search if the pair has no trace yet
         trace.state, trace.action, trace.weight = step.state, step.action, 0.0

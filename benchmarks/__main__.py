@@ -1,0 +1,26 @@
+import importlib
+import os
+import platform
+import sys
+
+PARTS = [
+    "learning",
+    "sweeps",
+    "agents",
+    "samples",
+    "planning",
+    "logs_speed",
+    "logs_study",
+    "startup",
+    "width",
+]
+
+if __name__ == "__main__":
+    unknown = set(sys.argv[1:]) - set(PARTS)
+    if unknown:
+        sys.exit(f"Unknown parts {sorted(unknown)}; there are {', '.join(PARTS)}.")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for part in sys.argv[1:] or PARTS:
+        module = importlib.import_module(f"benchmarks.{part}")
+        print(f"\n## {module.__doc__.splitlines()[0]}\n", flush=True)
+        module.main()

@@ -1,0 +1,5 @@
+import sys
+
+from tabrl.cli import main
+
+sys.exit(main())

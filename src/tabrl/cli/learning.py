@@ -1,0 +1,59 @@
+"""`tabrl learn`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from tabrl.cli import options, output, running
+
+AGENTS = (
+    "model-based (the default, which needs no settings), q-learning, sarsa, monte-carlo, expected-sarsa, "
+    "double-q-learning, n-step-sarsa, sarsa-lambda, q-lambda, off-policy-monte-carlo, dyna-q, "
+    "prioritized-sweeping or differential-q-learning."
+)
+
+
+def learn(
+    problem: options.ProblemName,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help=AGENTS)] = None,
+    gamma: options.Gamma = None,
+    steps: running.Steps = None,
+    episodes: running.Episodes = None,
+    seed: options.Seed = None,
+    alpha: running.Alpha = None,
+    epsilon: running.Epsilon = None,
+    initial: running.Initial = None,
+    visits: running.Visits = None,
+    others: running.Settings = None,
+    track: running.Track = None,
+    points: running.Points = None,
+    resume: running.Resume = None,
+    arguments: options.Arguments = None,
+    trust: options.Trust = False,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a policy by interacting with a problem.
+
+    Unless told otherwise, it takes a million steps (100,000 of a Python environment) at the problem's own
+    gamma, or else 0.99. Ctrl-C keeps what was learned, and --resume goes on from there.
+    """
+    from tabrl.learning import control
+
+    output.check_paths(out, plot, problem)
+    texts = running.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
+    verb = partial(
+        control.learn,
+        options.problem(problem, arguments, trust),
+        running.agent(agent, "model-based", "learn", texts),
+        gamma=gamma,
+        steps=options.whole("steps", steps),
+        episodes=options.whole("episodes", episodes),
+        seed=seed,
+        track=track,
+        points=options.whole("points", points),
+        resume=resume,
+    )
+    running.run(verb, out, plot, as_json)

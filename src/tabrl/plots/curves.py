@@ -1,0 +1,104 @@
+"""Learning curves, and how they vary with the settings."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from tabrl import checks
+from tabrl.errors import SettingError
+from tabrl.results.estimate import short
+from tabrl.results.result import Result
+
+if TYPE_CHECKING:
+    from tabrl.experiments.comparison import Sweep
+
+_TITLES = {
+    "mean_return": "return per episode while learning",
+    "reward_per_step": "reward per step while learning",
+    "td_error": "mean absolute TD error",
+    "value": "exact value of the policy",
+    "value_error": "RMS error of the values",
+}
+_STYLES = ("-", "--", ":", "-.")
+
+
+def of_result(result: Result, metric: str | None) -> Figure:
+    history = result.history
+    known = [name for name in _TITLES if name in history]
+    earned = "mean_return" if result.episodes else "reward_per_step"
+    metric = checks.choice("metric", metric or (known[-1] if len(known) > 3 else earned), known)
+    figure, axes = _canvas(f"{result.method} on {result.problem}", "steps", metric, result.gamma)
+    _line(axes, history["steps"], history[metric])
+    # An optimum is drawn only where it is on the curve's own terms.
+    best = result.optimum if metric == "value" else result.scores.get("best_score", result.optimum)
+    if best and (metric == "value" or (metric == "mean_return" and best.details.get("gamma") == 1)):
+        _optimum(axes, best.value)
+        axes.legend()
+    return figure
+
+
+def of_sweep(sweep: Sweep, metric: str | None) -> Figure:
+    metric, facts = sweep.metric(metric), sweep.summary()
+    title = f"{sweep.problem}: means over seeds, with 95% bands"
+    figure, axes = _canvas(title, sweep.clock, metric, facts["gamma"])
+    for place, ((name,), rows) in enumerate(sweep.means(metric).group_by("agent", maintain_order=True)):
+        x, mean, low, high = (rows[column].to_numpy() for column in (sweep.clock, "mean", "low", "high"))
+        line = _line(axes, x, mean, label=name, linestyle=_STYLES[place // 10 % len(_STYLES)])
+        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    _optimum(axes, sweep.optimum(metric))
+    if len(sweep.jobs) <= 6:
+        axes.legend(fontsize="small")
+    else:
+        figure.set_figwidth(11)
+        figure.legend(loc="outside right upper", fontsize="x-small", ncols=math.ceil(len(sweep.jobs) / 25))
+    return figure
+
+
+def heatmap(sweep: Sweep, metric: str | None) -> Figure:
+    metric, varied = sweep.metric(metric), sweep.varied()
+    if len(varied) != 2 or len(set(zip(*varied.values(), strict=True))) < len(sweep.jobs):
+        raise SettingError(
+            f"A heat map needs one kind of agent with exactly two settings that vary, not {list(varied)}."
+        )
+    (across, xs), (up, ys) = ((name, list(dict.fromkeys(values))) for name, values in varied.items())
+    figure = Figure(figsize=(7, 4.8), layout="constrained")
+    axes = figure.subplots()
+    cells = np.full((len(ys), len(xs)), np.nan)
+    ranking = sweep.ranking(metric).to_dicts()
+    for row in ranking:
+        x, y, leading = xs.index(row[across]), ys.index(row[up]), "1" in row["tied_with"].split(", ")
+        cells[y, x] = np.nan if row["mean"] is None else row["mean"]
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "boxstyle": "round,pad=0.2"}
+        weight = "bold" if leading or row["rank"] == 1 else "normal"
+        axes.text(x, y, short(cells[y, x]), ha="center", va="center", size=9, weight=weight, bbox=backing)
+    figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto"), label=_TITLES[metric])
+    axes.set_xticks(range(len(xs)), map(str, xs))
+    axes.set_yticks(range(len(ys)), map(str, ys))
+    axes.set(xlabel=across, ylabel=up, title=f"{sweep.problem} (bold: the best, and any tied with it)")
+    return figure
+
+
+def _canvas(title: str, clock: str, metric: str, gamma: float) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    axes = figure.subplots()
+    terms = f" at γ = {gamma:g}" if metric.startswith("value") else ""
+    axes.set(title=title, xlabel=clock, ylabel=_TITLES[metric] + terms)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return figure, axes
+
+
+def _line(axes: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
+    known = np.isfinite(y)
+    return axes.plot(x[known], y[known], marker="o" if known.sum() < 3 else "", **style)[0]
+
+
+def _optimum(axes: Any, value: float) -> None:
+    if math.isfinite(value):
+        axes.axhline(value, color="black", linestyle="--", linewidth=1, label=f"optimum, {short(value)}")

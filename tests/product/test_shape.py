@@ -1,0 +1,60 @@
+"""Imports point one way, and the package declares what it uses."""
+
+import ast
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import tabrl
+
+ROOT = Path(__file__).parents[2]
+LAYERS = [
+    "__main__",
+    "cli",
+    "plots",
+    "verbs",
+    "experiments",
+    "logs",
+    "learning",
+    "planning",
+    "results",
+    "problems",
+    "kernels",
+    "archive intervals",
+    "checks files",
+    "errors __version__",
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imports():
+    for path in (ROOT / "src/tabrl").rglob("*.py"):
+        part = path.relative_to(ROOT / "src/tabrl").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((part, f"{node.module}.{alias.name}".split(".")) for alias in node.names)
+
+
+def test_imports_point_down():
+    inner = {(part, name[1]) for part, name in imports() if name[0] == "tabrl" and part != "__init__"}
+    assert inner and [pair for pair in inner if pair[0] != pair[1] and DEPTH[pair[0]] >= DEPTH[pair[1]]] == []
+
+
+def test_dependencies_are_those_imported():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"\w+", line).group() for line in project["dependencies"]}
+    used = {name[0] for _, name in imports()} - set(sys.stdlib_module_names) - {"tabrl", "distributed"}
+    assert declared == used
+    assert project["version"] == tabrl.__version__
+
+
+def test_type_checkers_and_the_reference_know_every_public_name():
+    tree = ast.parse((ROOT / "src/tabrl/__init__.py").read_text())
+    assert {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None} == set(
+        tabrl.__all__
+    )
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert [name for name in tabrl.__all__ if f"`{name}" not in reference or not getattr(tabrl, name)] == []
