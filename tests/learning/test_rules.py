@@ -246,7 +246,7 @@ def test_limits_give_the_one_step_rule(general, simple):
         (tabrl.Power(0.7, 0.9, 3, 0.3, "episode"), lambda step: max(0.3, 0.9 / (1 + step // 2 / 3) ** 0.7)),
         (tabrl.Linear(0.8, 0.1, over=20), lambda step: 0.8 - 0.7 * min(step / 20, 1)),
         (tabrl.Exponential(0.8, 0.9, 0.05), lambda step: max(0.05, 0.8 * 0.9**step)),
-        (tabrl.Horizon(2), lambda step: 1 / (1 + step // 2 * (1 + step // 2 / (step + 1)) / 2)),
+        (tabrl.Horizon(2), lambda step: 1 / (1 + step // 2 * (1 + 1 / 2) / 2)),
     ],
     ids=lambda x: type(x).__name__,
 )

@@ -86,7 +86,7 @@ def test_a_killed_sweep_is_completed_by_two_at_once(tmp_path):
 def test_the_kernel_cache_is_shared_repaired_and_optional(tmp_path):
     code = (
         "import logging, sys, numpy as np; logging.basicConfig(level='INFO', stream=sys.stdout)\n"
-        "from tabrl.kernels.learning.worlds import SLOT, pair_up\n"
+        "from tabrl.kernels.learning.alias import SLOT, pair_up\n"
         "slots = np.zeros(2, SLOT); pair_up(slots, np.array([0, 2]), np.array([0.5, 1.5]))\n"
         "assert slots['cut'][0] == 2**63"
     )

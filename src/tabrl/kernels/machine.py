@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+
+signed: Any = np.int64
+u: Any = np.uint64  # an unsigned index spares Numba's check for a negative one
 
 
 @intrinsic
@@ -29,7 +33,19 @@ def either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
         return chosen
 
-    return if_true(types.boolean, if_true, if_true), emit
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
+def seldom(typing: Any, condition: Any) -> Any:
+    """The condition, marked as rare, so that the usual path keeps the registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        expect = cgutils.get_or_insert_function(builder.module, ir.FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+        return builder.call(expect, [arguments[0], bit(0)])
+
+    return types.boolean(types.boolean), emit
 
 
 @intrinsic

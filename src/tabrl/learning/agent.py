@@ -11,6 +11,7 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import SettingError, suggestion
 from tabrl.kernels.learning.behaviours import EpsilonGreedy
+from tabrl.kernels.learning.schedules import Opening
 from tabrl.learning import schedules
 from tabrl.learning.exploration import Exploration
 from tabrl.learning.memory import Memory
@@ -125,8 +126,8 @@ class Explorer(Agent):
         chances = np.zeros(memory.width)
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
-        opening = int(getattr(self, "exploring_starts", False))
-        return EpsilonGreedy(rate(self.epsilon, memory.gamma), opening, chances)
+        epsilon: Any = rate(self.epsilon, memory.gamma)
+        return EpsilonGreedy(Opening(epsilon) if getattr(self, "exploring_starts", False) else epsilon, chances)
 
 
 def as_agent(agent: Any, verb: str | None = None) -> Agent:

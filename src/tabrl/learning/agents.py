@@ -18,7 +18,8 @@ STEP_SIZE = Horizon()
 ON_POLICY_STEP_SIZE = Horizon(3)  # larger, to follow a policy that changes
 FORGETTING_AVERAGE = Power(scale=10)
 DIFFERENTIAL_STEP_SIZE = Power(scale=100)  # there is no horizon to go by
-OFF_POLICY_EPSILON = Power(0.5, scale=1000, end=0.1)
+
+OFF_POLICY_EPSILON = Power(scale=100_000, end=0.1, by="step")  # any ε converges, so it stays generous
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

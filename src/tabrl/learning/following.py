@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import PolicyError
+from tabrl.kernels.learning.alias import SLOT, alias_table
 from tabrl.kernels.learning.behaviours import NO_ACTION, Follow
 from tabrl.learning.tables import resting
 from tabrl.problems.mdp import MDP
@@ -19,7 +20,7 @@ class Following:
 
     def __init__(self, problem: Resolved, policy: Any) -> None:
         self.uniform = policy is None or (isinstance(policy, str) and policy == "uniform")
-        self._policy = policy = as_policy(
+        self.policy = policy = as_policy(
             "uniform" if self.uniform else policy,
             problem.states,
             problem.actions,
@@ -32,28 +33,24 @@ class Following:
             choices[~self._legal[np.arange(problem.states.size), choices]] = NO_ACTION
             if weights is not None:
                 choices[:, ((weights > 0) & ~self._legal).any(axis=1)] = NO_ACTION
-        cumulative = np.empty((0, 0)) if weights is None else _cumulative(weights)
         if isinstance(problem, MDP):  # an episode may start where nothing matters
             rest = resting(problem)
             choices[:, rest] = problem.legal[rest].argmax(axis=1)
             if weights is not None:
-                cumulative[rest] = _cumulative(problem.legal[rest])
-        self.behaviour = Follow(choices, cumulative)
-
-    @property
-    def policy(self) -> Policy:
-        if not self.uniform:
-            return self._policy
-        weights = np.diff(self.behaviour.cumulative, axis=1, prepend=0.0)
-        return Policy(self._policy.states, self._policy.actions, weights=weights)
+                weights = np.where(rest[:, None], problem.legal, weights)
+        slots = np.empty(0, SLOT) if weights is None else _slots(weights)
+        self.behaviour = Follow(choices, slots, problem.actions.size)
 
     def on_mask(self, state: int, allowed: np.ndarray) -> None:
         if self.uniform:
-            self.behaviour.cumulative[state] = _cumulative(allowed[None])
+            assert self.policy.weights is not None
+            self.policy.weights[state] = allowed / allowed.sum()
+            self.policy.choices[state] = allowed.argmax()
+            self.behaviour.slots[state * len(allowed) : (state + 1) * len(allowed)] = _slots(allowed[None])[:-1]
 
     def complaint(self, state: int, age: int) -> PolicyError:
         """Why the policy cannot act in `state`."""
-        policy = self._policy
+        policy = self.policy
         label = policy.states[state]
         choice = np.atleast_2d(policy.choices)[min(age, (policy.horizon or 1) - 1), state]
         if choice < 0 or self._legal is None:
@@ -65,7 +62,7 @@ class Following:
         )
 
 
-def _cumulative(weights: np.ndarray) -> np.ndarray:
-    """Running sums that reach exactly 1 at the last possible action."""
-    sums = np.cumsum(weights, axis=1, dtype=np.float64)
-    return sums / sums[:, -1:].clip(min=1e-300)
+def _slots(weights: np.ndarray) -> np.ndarray:
+    states, actions = weights.shape
+    shares = weights * (actions / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
+    return alias_table(np.arange(states + 1) * actions, np.tile(np.arange(actions), states), 0.0, shares.ravel())

@@ -79,7 +79,7 @@ class ModelBased(Agent, name="model-based"):
         return sweeping.OptimisticRule(planner, TUNE, outlook, **_model(memory))
 
     def behaviour(self, memory: Memory) -> Any:
-        return EpsilonGreedy(rate(0.0, memory.gamma), 0, np.zeros(memory.width))
+        return EpsilonGreedy(rate(0.0, memory.gamma), np.zeros(memory.width))
 
     def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         from tabrl.learning.counted_model import solve_counts

@@ -182,7 +182,7 @@ class Run:
         if not np.isfinite(q).all():
             raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
         q[~self.allowed()] = -np.inf
-        choices = self.values.states["leader"].astype(np.int32)
+        choices = self.values.tied[:: self.memory.width].astype(np.int32)
         if len(self.exits) and (self.values.states["ties"] > 1).any():
             exits = self.exits.reshape(q.shape)
             toward_finishing(choices, (q == q.max(axis=1, keepdims=True)) & (exits < len(q)), exits)

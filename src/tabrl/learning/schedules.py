@@ -26,8 +26,8 @@ class Schedule(Settings):
         )
         checks.choice("by", self.by, CLOCKS)
 
-    def _rate(self, shape: int, scale: float = 1.0, power: float = 1.0) -> Rate:
-        return Rate(shape, CLOCKS.index(self.by), self.start, self.end, float(scale), power)
+    def _decay(self, shape: int, scale: float = 1.0, power: float = 1.0) -> Rate:
+        return compiled.Decay(CLOCKS.index(self.by), self.start, self.end, shape, float(scale), power)
 
     def compiled(self, gamma: float) -> Rate:
         raise NotImplementedError
@@ -47,7 +47,7 @@ class Linear(Schedule):
         self._set("over", checks.count("over", self.over))
 
     def compiled(self, gamma: float) -> Rate:
-        return self._rate(compiled.LINEAR, scale=self.over)
+        return self._decay(compiled.LINEAR, scale=self.over)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +64,7 @@ class Exponential(Schedule):
         self._set("decay", checks.number("decay", self.decay, 0, 1, above=True))
 
     def compiled(self, gamma: float) -> Rate:
-        return self._rate(compiled.EXPONENTIAL, power=math.log(self.decay))
+        return self._decay(compiled.EXPONENTIAL, power=math.log(self.decay))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,15 +83,18 @@ class Power(Schedule):
         self._set("scale", checks.number("scale", self.scale, 0, above=True))
 
     def compiled(self, gamma: float) -> Rate:
-        shape = {1.0: compiled.HARMONIC, 0.5: compiled.ROOT}.get(self.power, compiled.POWER)
-        return self._rate(shape, self.scale, self.power)
+        if self.power == 1 and self.by == "visit":
+            return compiled.OverVisits(compiled.BY_VISIT, self.start, self.end, 1 / self.scale, 0.0)
+        if self.power == 1 and self.by == "step":
+            return compiled.OverSteps(compiled.BY_STEP, self.start, self.end, 1 / self.scale)
+        return self._decay(compiled.POWER, self.scale, -self.power)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Horizon(Schedule):
     """The step size H / (H + t) by visit, where H is `factor` times the steps over which a reward matters.
 
-    That is 1 / (1 − γ + the share of steps so far that terminated). An error fades only as fast as the step
+    That is 1 / (1 − γ + the share of steps before this episode that terminated). An error fades only as fast as the step
     sizes add up to H, so 1/n stalls on long horizons, while a slower decay is needlessly noisy on short ones.
     """
 
@@ -102,7 +105,7 @@ class Horizon(Schedule):
         self._set("factor", checks.number("factor", self.factor, 0, above=True))
 
     def compiled(self, gamma: float) -> Rate:
-        return self._rate(compiled.HORIZON, self.factor, 1 - gamma)
+        return compiled.OverVisits(compiled.BY_VISIT, 1.0, 0.0, (1 - gamma) / self.factor, 1 / self.factor)
 
 
 def checked(
@@ -123,4 +126,4 @@ def checked(
 def rate(value: float | Schedule, gamma: float) -> Rate:
     if isinstance(value, Schedule):
         return value.compiled(gamma)
-    return Rate(compiled.CONSTANT, 0, value, value, 1.0, 1.0)
+    return compiled.Constant(compiled.BY_VISIT, value)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tabrl.kernels.learning.worlds import SLOT, Table, pair_up
+from tabrl.kernels.learning.alias import alias_table
+from tabrl.kernels.learning.worlds import Table
 from tabrl.problems.mdp import MDP
 
 
@@ -35,7 +36,7 @@ def _table(mdp: MDP) -> Table:
     reward = np.repeat(mdp.reward.ravel(), counts) if mdp.outcome_reward is None else mdp.outcome_reward
     each = int(counts.max())
     if each * len(counts) > max(2 * first[-1], 20_000):
-        slots = _slots(first, successor, reward, mdp.probability * np.repeat(counts, counts))
+        slots = alias_table(first, successor, reward, mdp.probability * np.repeat(counts, counts))
         return Table(slots, first, 0, _starts(mdp.start), mdp.actions.size)
 
     even = np.arange(len(first)) * each
@@ -47,18 +48,9 @@ def _table(mdp: MDP) -> Table:
         shares = np.zeros(even[-1])
         shares[places] = columns[2]
         columns = [successor[source], reward[source], shares]
-    return Table(_slots(even, *columns), first[:0], each, _starts(mdp.start), mdp.actions.size)
+    return Table(alias_table(even, *columns), first[:0], each, _starts(mdp.start), mdp.actions.size)
 
 
 def _starts(start: np.ndarray) -> np.ndarray:
     states = np.flatnonzero(start)
-    return _slots(np.array([0, len(states)]), states, np.zeros(len(states)), start[states] * len(states))[:-1]
-
-
-def _slots(first: np.ndarray, successor: np.ndarray, reward: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    slots = np.zeros(len(successor) + 1, SLOT)  # the spare one keeps even an illegal last pair in bounds
-    for side in (0, 1):
-        slots["successor"][:-1, side], slots["reward"][:-1, side] = successor, reward
-    if shares.min() < 1 - 1e-15:
-        pair_up(slots, first, shares)
-    return slots
+    return alias_table(np.array([0, len(states)]), states, 0.0, start[states] * len(states))[:-1]

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabrl.kernels.compiling import by_type, inline, kernel
-from tabrl.kernels.learning.chance import STRIDE, below, unit
+from tabrl.kernels.learning.alias import sample
+from tabrl.kernels.learning.chance import again, below, unit
 from tabrl.kernels.learning.schedules import Now, Rate, rate_at
-from tabrl.kernels.learning.values import Values, u
+from tabrl.kernels.learning.values import Values
+from tabrl.kernels.machine import seldom, signed, u
 
 NO_ACTION = -1
 
@@ -26,7 +28,7 @@ def choose(behaviour: Any, values: Values, state: int, now: Now, word: np.uint64
     for place in range(values.menu_size[state]):
         action = values.menu[state * values.width + place]
         if behaviour.chances[action] > 0:
-            chosen = np.int64(action)  # type: ignore[assignment]
+            chosen = signed(action)
             left -= behaviour.chances[action]
             if left < 0:
                 break
@@ -52,32 +54,28 @@ def column(behaviour: Any, action: int) -> int:
 
 class EpsilonGreedy(NamedTuple):
     epsilon: Rate
-    opening: int  # this many steps of each episode are wholly random: 1 for exploring starts
     chances: np.ndarray
 
     def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
-        entry, row = values.states[u(state)], state * values.width
-        if unit(word) >= _epsilon(self, entry.visits, now):
-            if entry.ties == 1:
-                return np.int64(entry.leader)  # type: ignore[return-value]
-            options, count = values.tied, entry.ties
-        else:
+        entry = values.states[u(state)]
+        explores = signed(word >> u(11)) < signed(rate_at(self.epsilon, now, entry.visits) * 2.0**53)
+        if explores:
             options, count = values.menu, values.menu_size[u(state)]
-        # The product's high bits come from the word's low ones, which the test above left free.
-        return np.int64(options[u(row + below(word * STRIDE, count))]) if count else NO_ACTION  # type: ignore[return-value]
+        elif entry.leader >= 0:
+            return signed(entry.leader)
+        else:
+            options, count = values.tied, entry.ties
+        if seldom(count == 0):
+            return NO_ACTION
+        return signed(options[u(state * values.width + below(again(word), count))])
 
     def weigh(self, values: Values, state: int, now: Now) -> None:
         entry, row, size = values.states[u(state)], state * values.width, values.menu_size[u(state)]
-        epsilon = _epsilon(self, entry.visits, now)
+        epsilon = rate_at(self.epsilon, now, entry.visits)
         for place in range(size):
             self.chances[values.menu[u(row + place)]] = epsilon / size
         for place in range(entry.ties):
             self.chances[values.tied[u(row + place)]] += (1 - epsilon) / entry.ties
-
-
-@inline
-def _epsilon(behaviour: EpsilonGreedy, visits: int, now: Now) -> float:
-    return 1.0 if now.age < behaviour.opening else rate_at(behaviour.epsilon, now, visits)
 
 
 class Boltzmann(NamedTuple):
@@ -128,19 +126,14 @@ class Follow(NamedTuple):
     """A given policy. The table then holds state values, in one column."""
 
     choices: np.ndarray  # (T, S), T = 1 unless it depends on time; NO_ACTION where it has no answer
-    cumulative: np.ndarray  # (S, A) running sums of probabilities, or empty if it is deterministic
+    slots: np.ndarray  # an alias table of each state's actions, or empty if it is deterministic
+    actions: int
 
     def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
-        action = np.int64(self.choices[u(min(now.age, len(self.choices) - 1)), u(state)])
-        if len(self.cumulative) == 0 or action < 0:
-            return action  # type: ignore[return-value]
-        # Bisect without branches, which would be coin flips.
-        level, found, span = unit(word), 0, self.cumulative.shape[1]
-        while span > 1:
-            half = span >> 1
-            found += half * (self.cumulative[u(state), u(found + half - 1)] <= level)
-            span -= half
-        return found
+        action = signed(self.choices[u(min(now.age, len(self.choices) - 1)), u(state)])
+        if len(self.slots) == 0 or seldom(action < 0):
+            return action
+        return sample(self.slots, state * self.actions, self.actions, word)[0]
 
     def expected(self, values: Values, state: int, now: Now) -> float:
         return values.states[state].top

@@ -1,22 +1,22 @@
-"""Random numbers as a pure function of the seed, the step and the purpose.
+"""Random numbers as a pure function of the seed and the step.
 
-With no generator state to carry, a run is the same however it is chunked, batched or continued. Each
-purpose reads its own stretch of Wang Yi's wyrand sequence.
+With no generator state to carry, a run is the same however it is chunked, batched or continued. The
+sequence is Wang Yi's wyrand. One word serves a step: whether to explore, which action, and which outcome.
 """
 
 import numpy as np
 
 from tabrl.kernels.compiling import inline
-from tabrl.kernels.machine import wide_product
+from tabrl.kernels.machine import signed, wide_product
 
-STRIDE = np.uint64(0xA0761D6478BD642F)  # a step's `noise` is the run's key plus the step times this
+STRIDE = np.uint64(0xA0761D6478BD642F)  # a step draws its word at the run's key plus the step times this
 _MIXER = np.uint64(0xE7037ED1A0B428DB)
+_MULTIPLIER = np.uint64(0xF1357AEA2E62A9C5)  # of Steele and Vigna's, for its spectral quality
 
-# Offsets from a step's noise: the fractional bits of the square roots of the first primes.
+# Offsets into the sequence: the fractional bits of the square roots of the first primes.
 START = np.uint64(0x6A09E667F3BCC908)
-ACTION = np.uint64(0xBB67AE8584CAA73B)
-OUTCOME = np.uint64(0x3C6EF372FE94F82B)
-RULE = np.uint64(0xA54FF53A5F1D36F1)
+RULE = np.uint64(0xBB67AE8584CAA73B)
+STREAM = np.uint64(0x3C6EF372FE94F82B)
 
 
 def keys(seeds: np.ndarray) -> np.ndarray:
@@ -28,19 +28,24 @@ def keys(seeds: np.ndarray) -> np.ndarray:
 
 
 @inline
-def draw(noise: np.uint64, purpose: np.uint64) -> np.uint64:
-    """64 random bits. Drawing on a word that was drawn gives another, for pieces that need several."""
-    position = noise + purpose
+def draw(position: np.uint64) -> np.uint64:
+    """64 random bits. Drawing at a word plus an offset gives another, for pieces that need several."""
     high, low = wide_product(position, position ^ _MIXER)
     return high ^ low
 
 
 @inline
+def again(word: np.uint64) -> np.uint64:
+    """A word whose high bits are independent of this one's. It is cheap, and good for two or three in a row."""
+    return word * _MULTIPLIER
+
+
+@inline
 def below(word: np.uint64, count: int) -> int:
-    return np.int64(wide_product(word, count)[0])  # type: ignore[return-value]
+    return signed(wide_product(word, count)[0])
 
 
 @inline
 def unit(word: np.uint64) -> float:
     """Uniform on [0, 1)."""
-    return np.int64(word >> np.uint64(11)) * 2.0**-53
+    return signed(word >> np.uint64(11)) * 2.0**-53

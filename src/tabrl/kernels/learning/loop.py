@@ -7,12 +7,12 @@ import numpy as np
 from tabrl.kernels.calls import RAISED, reraise
 from tabrl.kernels.compiling import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
-from tabrl.kernels.learning.chance import ACTION, STRIDE, draw
+from tabrl.kernels.learning.chance import STRIDE, draw
 from tabrl.kernels.learning.rules.rule import Step, cut, looks_ahead, update
 from tabrl.kernels.learning.schedules import Now, a_step_later
-from tabrl.kernels.learning.values import Values, u
+from tabrl.kernels.learning.values import Values
 from tabrl.kernels.learning.worlds import GO_ON, TRUNCATED, begin, move
-from tabrl.kernels.machine import copy_bytes
+from tabrl.kernels.machine import copy_bytes, seldom, u
 
 STUCK = RAISED + 1  # the behaviour has no action in the cursor's state
 BETWEEN_EPISODES = -1
@@ -83,11 +83,12 @@ def _advance(
         cursor.earned,
         cursor.errors,
     )
-    began, noise, signal = step - cursor.age, key + u(step) * STRIDE, GO_ON
+    began, position, signal = step - cursor.age, key + u(step) * STRIDE, GO_ON
     while step < steps and cursor.episodes < episodes and signal < RAISED:
+        word = draw(position)
         if state == BETWEEN_EPISODES:
-            start, _, signal = begin(world, noise)
-            if signal == RAISED:
+            start, _, signal = begin(world, word)
+            if seldom(signal == RAISED):
                 break
             state, action, began = start, NO_ACTION, step
 
@@ -95,39 +96,31 @@ def _advance(
         last = min(steps, began + course.time_limit)
         while step < last:
             now = Now(step, episode, endings, step - began)
-            if not looks_ahead(rule) or action == NO_ACTION:
-                action = choose(behaviour, values, state, now, draw(noise, ACTION))
-                if action == NO_ACTION:
+            if not looks_ahead(rule) or seldom(action == NO_ACTION):
+                action = choose(behaviour, values, state, now, word)
+                if seldom(action == NO_ACTION):
                     signal = STUCK
                     break
-            successor, reward, signal = move(world, state, action, noise)
-            if signal == RAISED:
+            successor, reward, signal = move(world, state, action, word)
+            if seldom(signal == RAISED):
                 break
-            terminated = successor < 0
-            next_state, next_action = ~successor if terminated else successor, NO_ACTION
+            terminated, next_word, next_action = successor < 0, draw(position + STRIDE), NO_ACTION
             if looks_ahead(rule) and not terminated:
-                next_action = choose(
-                    behaviour, values, next_state, a_step_later(now), draw(noise + STRIDE, ACTION)
-                )
-                if next_action == NO_ACTION:
-                    state, signal = next_state, STUCK
+                next_action = choose(behaviour, values, successor, a_step_later(now), next_word)
+                if seldom(next_action == NO_ACTION):
+                    state, signal = successor, STUCK
                     break
 
             learned, ahead = column(behaviour, action), column(behaviour, next_action)
-            transition = Step(state, learned, action, reward, next_state, ahead, terminated, now, noise)
+            transition = Step(state, learned, action, reward, successor, ahead, terminated, now, word)
             errors += update(rule, values, behaviour, transition)
             pair = u(state * values.width + learned)
             values.pairs[pair].visits += 1
             values.states[u(state)].visits += 1
-            if len(course.exits) and successor != state:
+            if seldom(len(course.exits) > 0) and successor != state:
                 course.exits[pair] = successor
-            state, action, step, noise, earned = (
-                next_state,
-                next_action,
-                step + 1,
-                noise + STRIDE,
-                earned + reward,
-            )
+            state, action, word, earned = successor, next_action, next_word, earned + reward
+            step, position = step + 1, position + STRIDE
             if terminated or signal == TRUNCATED:
                 break
 

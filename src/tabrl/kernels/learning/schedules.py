@@ -1,22 +1,17 @@
-"""Step sizes and exploration rates over time. They are run-time data, so they need no compiling."""
+"""Step sizes and exploration rates over time.
+
+Their numbers are run-time data. Only the cheap shapes have types of their own, which keeps branches and
+library calls out of the usual loops.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tabrl.kernels.compiling import inline
+from tabrl.kernels.compiling import by_type, inline
 
-CONSTANT, HORIZON, HARMONIC, ROOT, POWER, LINEAR, EXPONENTIAL = range(7)
+POWER, LINEAR, EXPONENTIAL = range(3)
 CLOCKS = ("visit", "step", "episode")
 BY_VISIT, BY_STEP, BY_EPISODE = range(3)
-
-
-class Rate(NamedTuple):
-    shape: int
-    clock: int
-    start: float
-    end: float
-    scale: float
-    power: float
 
 
 class Now(NamedTuple):
@@ -37,21 +32,78 @@ def after_last_step(now: Now) -> Now:
     return Now(now.step, now.episode, now.endings, now.age + 1)
 
 
-@inline
-def rate_at(rate: Rate, now: Now, visits: int) -> float:
+@by_type
+def rate_at(rate: Any, now: Now, visits: int) -> float:
     """The rate after `visits` earlier visits. Every clock starts at 0."""
-    if rate.shape == CONSTANT:
-        return rate.start
-    if rate.shape == HORIZON:  # H / (H + visits), where scale / H = 1 - γ + endings / steps
-        steps = float(now.step + 1)
-        return rate.scale * steps / (rate.scale * steps + visits * (rate.power * steps + now.endings))
-    time = float(visits if rate.clock == BY_VISIT else now.step if rate.clock == BY_STEP else now.episode)
-    if rate.shape <= POWER:
-        share = rate.scale / (rate.scale + time)
-        if rate.shape != HARMONIC:
-            share = math.sqrt(share) if rate.shape == ROOT else math.exp(rate.power * math.log(share))
-    elif rate.shape == LINEAR:
-        return rate.end if time >= rate.scale else rate.start + (rate.end - rate.start) * (time / rate.scale)
-    else:
-        share = math.exp(rate.power * time)
-    return max(rate.end, rate.start * share)
+    raise NotImplementedError
+
+
+class Constant(NamedTuple):
+    clock: int
+    value: float
+
+    def rate_at(self, now: Now, visits: int) -> float:
+        return self.value
+
+
+class OverVisits(NamedTuple):
+    """start / (1 + slope × visits), where the slope may grow with the share of steps that terminated."""
+
+    clock: int
+    start: float
+    end: float
+    slope: float
+    per_ending: float
+
+    def rate_at(self, now: Now, visits: int) -> float:
+        slope = self.slope + self.per_ending * now.endings / max(now.step - now.age, 1)  # fixed in an episode
+        return _hyperbola(self, slope * visits)
+
+
+class OverSteps(NamedTuple):
+    """start / (1 + slope × steps)."""
+
+    clock: int
+    start: float
+    end: float
+    slope: float
+
+    def rate_at(self, now: Now, visits: int) -> float:
+        return _hyperbola(self, self.slope * now.step)
+
+
+@inline
+def _hyperbola(rate: Any, time: float) -> float:
+    value = rate.start / (1 + time)
+    return value if value > rate.end else rate.end
+
+
+class Decay(NamedTuple):
+    clock: int
+    start: float
+    end: float
+    shape: int
+    scale: float
+    power: float
+
+    def rate_at(self, now: Now, visits: int) -> float:
+        ticks = visits if self.clock == BY_VISIT else now.step if self.clock == BY_STEP else now.episode
+        time = ticks / self.scale
+        if self.shape == LINEAR:
+            return self.end if time >= 1 else self.start + (self.end - self.start) * time
+        if self.shape == POWER and self.power == -0.5:
+            return max(self.end, self.start / math.sqrt(1 + time))
+        exponent = self.power * (math.log(1 + time) if self.shape == POWER else time)
+        return max(self.end, self.start * math.exp(exponent))
+
+
+class Opening(NamedTuple):
+    """1 on an episode's first step, for exploring starts, and `later` after it."""
+
+    later: Any
+
+    def rate_at(self, now: Now, visits: int) -> float:
+        return rate_at(self.later, now, visits) if now.age else 1.0
+
+
+Rate = Constant | OverVisits | OverSteps | Decay

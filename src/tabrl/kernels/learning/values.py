@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl.kernels.compiling import inline, kernel
+from tabrl.kernels.machine import either, seldom, u
 
-# `rest` is at least every value but the leader's. `leader` is the first of the `ties` best actions.
-STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "u4"), ("ties", "u4")])
+# `rest` is at least every value but the leader's. `leader` is the best action, or -1 if there are `ties`.
+STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "i4"), ("ties", "u4")])
 PAIR = np.dtype([("q", "f8"), ("visits", "i8")])
-u = np.uint64  # an unsigned index spares Numba's check for a negative one
 
 
 class Values(NamedTuple):
@@ -28,21 +28,20 @@ class Values(NamedTuple):
 
 @inline
 def rank(values: Values, state: int) -> None:
-    row, size = state * values.width, values.menu_size[u(state)]
+    row, place, ties = state * values.width, 0, 0
     top = rest = -np.inf
-    for place in range(size):
-        q = values.pairs[u(row + values.menu[u(row + place)])].q
+    while place < values.menu_size[u(state)]:  # rows are short: a `for` would be unrolled, at a loss
+        action = values.menu[u(row + place)]
+        q = values.pairs[u(row + action)].q
+        ties = either(q > top, 0, ties)
+        values.tied[u(row + ties)] = action
+        ties, place = ties + (q >= top), place + 1
         lesser = q if q < top else top
         rest = lesser if lesser > rest else rest
         top = q if q > top else top
-    ties = 0
-    for place in range(size):
-        action = values.menu[u(row + place)]
-        values.tied[u(row + ties)] = action
-        ties += values.pairs[u(row + action)].q == top
     entry = values.states[u(state)]
-    entry.top = top if size else 0.0
-    entry.rest, entry.ties, entry.leader = rest, ties, values.tied[u(row)]
+    entry.top = top if place else 0.0
+    entry.rest, entry.ties, entry.leader = rest, ties, values.tied[u(row)] if ties == 1 else -1
 
 
 @inline
@@ -50,16 +49,13 @@ def assign(values: Values, state: int, action: int, new: float) -> None:
     """Set one estimate. Every rule writes through this, which keeps the ranking true."""
     entry, pair = values.states[u(state)], values.pairs[u(state * values.width + action)]
     old, pair.q = pair.q, new
-    if entry.ties == 1 and entry.leader == action:
-        entry.top = new
-        if new > entry.rest:
-            return
-    elif new == old:
-        return
-    elif new < entry.top and old < entry.top:
+    if entry.leader == action:
+        entry.top, crossed = new, not new > entry.rest
+    else:
+        crossed = (new != old) & ((new >= entry.top) | (old >= entry.top))
         entry.rest = new if new > entry.rest else entry.rest
-        return
-    rank(values, state)
+    if seldom(crossed):
+        rank(values, state)
 
 
 @inline

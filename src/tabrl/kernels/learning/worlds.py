@@ -8,28 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabrl.kernels.calls import call_compiled, call_python
-from tabrl.kernels.compiling import by_type, inline, kernel
-from tabrl.kernels.learning.chance import OUTCOME, RULE, START, below, draw
+from tabrl.kernels.compiling import by_type, inline
+from tabrl.kernels.learning.alias import sample
+from tabrl.kernels.learning.chance import RULE, START, STREAM, again, below, draw
 from tabrl.kernels.learning.schedules import Now
-from tabrl.kernels.learning.values import Values, u
-from tabrl.kernels.machine import either, wide_product
+from tabrl.kernels.learning.values import Values
+from tabrl.kernels.machine import seldom, signed, u
 
 GO_ON, TRUNCATED = 0, 1  # signals, beside calls.RAISED
 Outcome = tuple[int, float, int]
 
-# One column of Walker's alias table, with both of its outcomes, so that a draw touches one cache line.
-SLOT = np.dtype([("cut", "u8"), ("successor", "i4", 2), ("reward", "f8", 2)])
 ROW = np.dtype([("state", "i4"), ("action", "i4"), ("successor", "i8"), ("reward", "f8")])
 
 
 @by_type
-def begin(world: Any, noise: np.uint64) -> Outcome:
+def begin(world: Any, word: np.uint64) -> Outcome:
     """Start an episode."""
     raise NotImplementedError
 
 
 @by_type
-def move(world: Any, state: int, action: int, noise: np.uint64) -> Outcome:
+def move(world: Any, state: int, action: int, word: np.uint64) -> Outcome:
     """Take one step."""
     raise NotImplementedError
 
@@ -41,50 +40,22 @@ class Table(NamedTuple):
     starts: np.ndarray  # SLOT
     actions: int
 
-    def begin(self, noise: np.uint64) -> Outcome:
-        return _sample(self.starts, 0, len(self.starts), draw(noise, START))
+    def begin(self, word: np.uint64) -> Outcome:
+        if len(self.starts) == 1:
+            return self.starts[0].successors >> 32, 0.0, GO_ON
+        return sample(self.starts, 0, len(self.starts), draw(word + START))[0], 0.0, GO_ON
 
-    def move(self, state: int, action: int, noise: np.uint64) -> Outcome:
+    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
         pair = state * self.actions + action
         if self.each == 1:
             slot = self.slots[u(pair)]
-            return np.int64(slot.successor[0]), slot.reward[0], GO_ON  # type: ignore[return-value]
+            return slot.successors >> 32, slot.reward[0], GO_ON
         first, count = pair * self.each, self.each
-        if self.each == 0:
+        if seldom(self.each == 0):
             first = self.first[u(pair)]
             count = self.first[u(pair + 1)] - first
-        return _sample(self.slots, first, count, draw(noise, OUTCOME))
-
-
-@inline
-def _sample(slots: np.ndarray, first: int, count: int, word: np.uint64) -> Outcome:
-    place, fraction = wide_product(word, count)
-    slot = slots[u(first) + place]
-    aliased = fraction >= slot.cut
-    successor = either(aliased, slot.successor[1], slot.successor[0])
-    return np.int64(successor), slot.reward[u(aliased)], GO_ON  # type: ignore[return-value]
-
-
-@kernel
-def pair_up(slots: np.ndarray, first: np.ndarray, shares: np.ndarray) -> None:
-    """Make alias tables of slots that each hold their own outcome twice. `shares` average 1 in each group."""
-    for group in range(len(first) - 1):
-        end = first[group + 1]
-        giver = scan = first[group]
-        while scan < end:
-            taker = scan
-            scan += 1
-            # A giver that has itself dropped below 1, and that the scan has passed, takes next.
-            while taker < scan and shares[taker] < 1:
-                while giver < end and shares[giver] < 1:
-                    giver += 1
-                if giver == end:
-                    break
-                slot = slots[taker]
-                slot.cut = np.uint64(shares[taker] * 2.0**64)
-                slot.successor[1], slot.reward[1] = slots[giver].successor[0], slots[giver].reward[0]
-                shares[giver] -= 1 - shares[taker]
-                taker = giver
+        successor, reward = sample(self.slots, first, count, again(again(word)))
+        return successor, reward, GO_ON
 
 
 class Compiled(NamedTuple):
@@ -94,12 +65,12 @@ class Compiled(NamedTuple):
     generator: int
     stream: np.ndarray  # the generator's state
 
-    def begin(self, noise: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(noise, START))
+    def begin(self, word: np.uint64) -> Outcome:
+        _reseed(self.stream, draw(word + START))
         return call_compiled(self.function, -1, 0, self.generator)
 
-    def move(self, state: int, action: int, noise: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(noise, OUTCOME))
+    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
+        _reseed(self.stream, draw(word + STREAM))
         return call_compiled(self.function, state, action, self.generator)
 
 
@@ -110,12 +81,12 @@ class Interpreted(NamedTuple):
     step: int
     stream: np.ndarray  # the state of a generator that they may use
 
-    def begin(self, noise: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(noise, START))
+    def begin(self, word: np.uint64) -> Outcome:
+        _reseed(self.stream, draw(word + START))
         return call_python(self.reset, 0)
 
-    def move(self, state: int, action: int, noise: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(noise, OUTCOME))
+    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
+        _reseed(self.stream, draw(word + STREAM))
         return call_python(self.step, action)
 
 
@@ -124,9 +95,9 @@ def _reseed(stream: np.ndarray, word: np.uint64) -> None:
     """Give an SFC64 generator a fresh random state, and drop the half word that it may have saved."""
     stream[0], stream[1], stream[2], stream[3] = (
         word,
-        draw(word, START),
-        draw(word, OUTCOME),
-        draw(word, RULE),
+        draw(word + START),
+        draw(word + STREAM),
+        draw(word + RULE),
     )
     stream[4] = 0
 
@@ -137,13 +108,13 @@ class Replay(NamedTuple):
     rows: np.ndarray  # ROW
     current: np.ndarray
 
-    def begin(self, noise: np.uint64) -> Outcome:
-        self.current[0] = below(draw(noise, START), len(self.rows))
-        return np.int64(self.rows[self.current[0]].state), 0.0, GO_ON  # type: ignore[return-value]
+    def begin(self, word: np.uint64) -> Outcome:
+        self.current[0] = below(draw(word + START), len(self.rows))
+        return signed(self.rows[self.current[0]].state), 0.0, GO_ON
 
     def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
-        return np.int64(self.rows[self.current[0]].action)  # type: ignore[return-value]
+        return signed(self.rows[self.current[0]].action)
 
-    def move(self, state: int, action: int, noise: np.uint64) -> Outcome:
+    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
         row = self.rows[self.current[0]]
         return row.successor, row.reward, TRUNCATED

@@ -6,7 +6,8 @@ import numpy as np
 
 from tabrl.kernels.compiling import inline
 from tabrl.kernels.learning.rules.rule import Step
-from tabrl.kernels.learning.values import Values, u
+from tabrl.kernels.learning.values import Values
+from tabrl.kernels.machine import signed, u
 
 # Links are positions in the pool plus one, so that 0 ends a list. An ending has the successor S.
 EDGE = np.dtype(
@@ -28,9 +29,9 @@ def count(rule: Any, values: Values, step: Step) -> None:
     """Add a step to the model in `rule.pool`, whose lists start at `rule.outcomes` and `rule.causes`."""
     pair = u(step.state * values.width + step.action)
     successor = len(values.states) if step.terminated else step.next_state
-    link = np.int64(rule.outcomes[pair])
+    link = signed(rule.outcomes[pair])
     while link and rule.pool[u(link - 1)].successor != successor:
-        link = np.int64(rule.pool[u(link - 1)].next_outcome)
+        link = signed(rule.pool[u(link - 1)].next_outcome)
     if not link:
         edge = rule.pool[rule.used[0]]
         edge.state, edge.action, edge.successor = step.state, step.action, successor

@@ -9,6 +9,7 @@ from tabrl.kernels.learning.rules.counts import count
 from tabrl.kernels.learning.rules.one_step import QRule
 from tabrl.kernels.learning.rules.rule import Step, update
 from tabrl.kernels.learning.values import Values
+from tabrl.kernels.machine import signed
 
 
 class DynaRule(NamedTuple):
@@ -29,17 +30,17 @@ class DynaRule(NamedTuple):
             self.tried[self.tried_count[0]] = real
             self.tried_count[0] += 1
         count(self, values, step)
-        error, word = update(self.learner, values, behaviour, step), step.noise
+        error, word = update(self.learner, values, behaviour, step), step.word
         for _ in range(self.planning_steps):
-            word = draw(word, RULE)
+            word = draw(word + RULE)
             pair = self.tried[below(word, self.tried_count[0])]
-            word = draw(word, RULE)
+            word = draw(word + RULE)
             left = unit(word) * (values.pairs[pair].visits + (pair == real))
             edge = self.pool[self.outcomes[pair] - 1]
             while left >= edge.count and edge.next_outcome:
                 left -= edge.count
                 edge = self.pool[edge.next_outcome - 1]
-            state, action, successor = np.int64(edge.state), np.int64(edge.action), np.int64(edge.successor)
+            state, action, successor = signed(edge.state), signed(edge.action), signed(edge.successor)
             ends, reward = successor == len(values.states), edge.rewards / edge.count
             imagined: Any = (state, action, action, reward, successor, step.next_action, ends, step.now, word)
             update(self.learner, values, behaviour, Step(*imagined))

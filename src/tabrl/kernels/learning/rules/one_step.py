@@ -9,7 +9,8 @@ from tabrl.kernels.learning.behaviours import expected
 from tabrl.kernels.learning.chance import RULE, below, draw
 from tabrl.kernels.learning.rules.rule import Step, best_next, step_size, taken_next
 from tabrl.kernels.learning.schedules import Rate, a_step_later, rate_at
-from tabrl.kernels.learning.values import Values, assign, nudge, u
+from tabrl.kernels.learning.values import Values, assign, nudge
+from tabrl.kernels.machine import u
 
 
 class QRule(NamedTuple):
@@ -59,7 +60,7 @@ class DoubleQRule(NamedTuple):
     halves: np.ndarray  # (pairs, 2) PAIR
 
     def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        word = draw(step.noise, RULE)
+        word = draw(step.word + RULE)
         side, target = below(word, 2), step.reward
         if not step.terminated:
             row, top, ahead, ties = step.next_state * values.width, -np.inf, 0.0, 0
@@ -67,7 +68,7 @@ class DoubleQRule(NamedTuple):
                 pair = u(row + values.menu[u(row + place)])
                 q = self.halves[pair, u(side)].q
                 if q >= top:
-                    top, ties, word = q, ties + 1 if q == top else 1, draw(word, RULE)
+                    top, ties, word = q, ties + 1 if q == top else 1, draw(word + RULE)
                     if below(word, ties) == 0:
                         ahead = self.halves[pair, u(1 - side)].q
             target += self.gamma * ahead

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl.kernels.compiling import inline
-from tabrl.kernels.learning.values import u
+from tabrl.kernels.machine import signed, u
 
 WAITER = np.dtype([("priority", "f8"), ("state", "i8")])
 
@@ -25,7 +25,7 @@ def _put(queue: Queue, place: int, state: int, priority: float) -> None:
 @inline
 def promote(queue: Queue, state: int, priority: float) -> None:
     """Add the state, or raise its priority if it waits with a lower one."""
-    place = np.int64(queue.places[u(state)])
+    place = signed(queue.places[u(state)])
     if not place:
         place = queue.size[0] = min(queue.size[0] + 1, len(queue.places))
     elif priority <= queue.heap[u(place)].priority:

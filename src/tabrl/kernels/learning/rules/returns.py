@@ -8,7 +8,8 @@ from tabrl.kernels.compiling import by_type, inline
 from tabrl.kernels.learning.behaviours import expected, weigh
 from tabrl.kernels.learning.rules.rule import Step, cut, taken_next
 from tabrl.kernels.learning.schedules import Now, Rate, after_last_step, rate_at
-from tabrl.kernels.learning.values import Values, nudge, u
+from tabrl.kernels.learning.values import Values, nudge
+from tabrl.kernels.machine import signed, u
 
 # `weight` is whether a visit counts, or for off-policy learning the chance that its action had.
 VISIT = np.dtype([("state", "u4"), ("action", "u4"), ("reward", "f8"), ("weight", "f8")])
@@ -71,7 +72,7 @@ class MonteCarloRule(NamedTuple):
         errors = 0.0
         for place in range(count - 1, kept - 1, -1):
             visit = self.pool[u(place)]
-            state, action = np.int64(visit.state), np.int64(visit.action)
+            state, action = signed(visit.state), signed(visit.action)
             tally = self.tallies[u(state * values.width + action)]
             alpha = _next_step_size(self, values, state, action, now)
             if self.pooled:
@@ -118,7 +119,7 @@ class WeightedRule(NamedTuple):
             self.weights[pair] += weight
             errors += nudge(values, visit.state, visit.action, tail, weight / self.weights[pair])
             weight /= visit.weight
-            if visit.action != values.states[visit.state].leader or weight > 1e200:
+            if visit.action != values.tied[visit.state * values.width] or weight > 1e200:
                 break
         self.used[0] = 0
         return errors

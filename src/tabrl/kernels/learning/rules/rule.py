@@ -6,7 +6,8 @@ import numpy as np
 
 from tabrl.kernels.compiling import by_type, inline
 from tabrl.kernels.learning.schedules import Now, Rate, rate_at
-from tabrl.kernels.learning.values import Values, u
+from tabrl.kernels.learning.values import Values
+from tabrl.kernels.machine import u
 
 
 class Step(NamedTuple):
@@ -16,11 +17,11 @@ class Step(NamedTuple):
     action: int
     taken: int  # the action itself, whatever the table
     reward: float
-    next_state: int
+    next_state: int  # as `~state`, if terminated
     next_action: int  # only for rules that look ahead, and only if not terminated
     terminated: bool
     now: Now
-    noise: np.uint64
+    word: np.uint64  # random; `draw(word + RULE)` is the rule's to use
 
 
 @by_type

@@ -14,7 +14,8 @@ from tabrl.kernels.compiling import inline
 from tabrl.kernels.learning.rules.counts import count
 from tabrl.kernels.learning.rules.queue import Queue, pop, promote
 from tabrl.kernels.learning.rules.rule import Step
-from tabrl.kernels.learning.values import Values, assign, rank, u
+from tabrl.kernels.learning.values import Values, assign, rank
+from tabrl.kernels.machine import signed, u
 
 # A pair's value is `total * share + bonus`.
 BACKUP = np.dtype([("total", "f8"), ("share", "f8"), ("bonus", "f8")])
@@ -62,14 +63,14 @@ def _sweep(rule: Any, values: Values, threshold: float) -> None:
         state = pop(plan.queue)
         value = values.states[u(state)].top
         change, plan.told[u(state)] = plan.gamma * (value - plan.told[u(state)]), value
-        link = np.int64(rule.causes[u(state)])
+        link = signed(rule.causes[u(state)])
         while link:
             edge = rule.pool[u(link - 1)]
-            source, action = np.int64(edge.state), np.int64(edge.action)
+            source, action = signed(edge.state), signed(edge.action)
             plan.backups[u(source * values.width + action)].total += edge.count * change
             _refresh(plan, values, source, action, threshold)
             plan.credit[0] -= 1
-            link = np.int64(edge.next_cause)
+            link = signed(edge.next_cause)
 
 
 class SweepingRule(NamedTuple):

@@ -6,7 +6,8 @@ import numpy as np
 
 from tabrl.kernels.learning.rules.rule import Step, best_next, step_size, taken_next
 from tabrl.kernels.learning.schedules import BY_VISIT, Now, Rate
-from tabrl.kernels.learning.values import Values, assign, u
+from tabrl.kernels.learning.values import Values, assign
+from tabrl.kernels.machine import u
 
 TRACE = np.dtype([("state", "u4"), ("action", "u4"), ("weight", "f8"), ("alpha", "f8")])
 FAINTEST = 1e-8  # a trace below this is dropped
