@@ -82,7 +82,7 @@ def evaluate(
         from tabrl.logs.evaluation import evaluate_log
 
         _refuse("a log", episodes=episodes, time_limit=None if time_limit == "own" else time_limit)
-        return evaluate_log(source, policy, gamma=1.0 if gamma is None else gamma, method=method, seed=seed)
+        return evaluate_log(source, policy, gamma=gamma, method=method, seed=seed)
     _refuse("a problem, only to a log", method=method)
     problem = resolve(source)
     gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)

@@ -87,13 +87,6 @@ def is_table(source: str) -> bool:
     return Path(source).suffix.lower() in suffixes.split()
 
 
-def refuse_columns(name: str, columns: Columns) -> None:
-    """For an argument that names a problem, which has no columns."""
-    if columns:
-        option = next(iter(columns)).replace("_", "-")
-        raise SettingError(f"--{option} is for a table such as a .csv file, which {name} is not.")
-
-
 def read(source: str | Path, columns: Columns) -> Log:
     from tabrl.logs.reading import read_log
 

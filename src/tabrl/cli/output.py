@@ -32,7 +32,7 @@ def check_paths(out: Path | None, plot: Path | None, *inputs: str | Path | None)
                 raise SettingError(f"That would overwrite the input {source}. Name another file to write.")
 
 
-def write(result: Result, out: Path | None, plot: Path | None = None) -> None:
+def write(result: Result, out: Path | None, plot: Path | None) -> None:
     from tabrl.results.tables import write_table
 
     if out is not None and out.suffix.lower() in _TABLES:

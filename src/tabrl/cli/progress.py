@@ -11,7 +11,8 @@ from typing import Any
 @contextmanager
 def bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
     """A `progress` callback. It draws only on a terminal, and only once there has been a wait."""
-    began, drawn = time.monotonic(), []
+    began = time.monotonic()
+    drawn: list[Any] = []
 
     def show(done: int, total: int) -> None:
         if not drawn and time.monotonic() - began > 0.3 and done < total:
@@ -32,7 +33,7 @@ def bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
 @contextmanager
 def compiling_told() -> Iterator[None]:
     """Say once that kernels are being compiled: at once on a terminal, and otherwise after a success."""
-    told = []
+    told: list[bool] = []
 
     def tell(_: Any) -> bool:
         if not told and sys.stderr.isatty():

@@ -24,6 +24,7 @@ from tabrl.learning.control import budget_for, checked_track, control_gamma
 from tabrl.learning.curves import Budget
 from tabrl.learning.following import Following
 from tabrl.learning.session import Progress
+from tabrl.planning.threads import cores
 from tabrl.problems.fingerprints import fingerprint
 from tabrl.problems.mdp import MDP
 from tabrl.problems.simulator import Simulator
@@ -70,7 +71,7 @@ def sweep(
     budget, track = budget_for(resolved, steps, episodes, points), checked_track(resolved, track, verb)
     width = len(budget.stops())
     wanted = _seeds(seeds, MAX_ROWS // (width * len(named)))
-    workers = places.cores() if workers is None else checks.count("workers", workers, high=4096)
+    workers = cores() if workers is None else checks.count("workers", workers, high=4096)
     if executor is not None and hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor()
     if executor is not None and not hasattr(executor, "submit"):

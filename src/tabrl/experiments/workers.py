@@ -21,10 +21,6 @@ Task = tuple[int, Job, np.ndarray]  # which agent, its job, and the seeds
 Receive = Callable[[int, Batch], None]
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def pickled(problem: Any) -> bytes:
     """The problem with the user's own modules inside, since a worker may not have their files."""
     parts = [problem]

@@ -127,7 +127,9 @@ class Explorer(Agent):
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
         epsilon: Any = rate(self.epsilon, memory.gamma)
-        return EpsilonGreedy(Opening(epsilon) if getattr(self, "exploring_starts", False) else epsilon, chances)
+        return EpsilonGreedy(
+            Opening(epsilon) if getattr(self, "exploring_starts", False) else epsilon, chances
+        )
 
 
 def as_agent(agent: Any, verb: str | None = None) -> Agent:

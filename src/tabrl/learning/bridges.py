@@ -87,6 +87,7 @@ def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
         return state, 0.0, GO_ON
 
     def step(action: int) -> Outcome:
+        reward: Any
         observation, reward, terminated, truncated, info = env_step(action if send is None else send(action))
         try:
             state = indices[observation if key_of is None else key_of(observation)]

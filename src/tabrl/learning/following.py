@@ -12,7 +12,6 @@ from tabrl.problems.mdp import MDP
 from tabrl.problems.simulator import Simulator
 from tabrl.problems.sources import Resolved
 from tabrl.results.coercion import as_policy
-from tabrl.results.policy import Policy
 
 
 class Following:
@@ -46,7 +45,9 @@ class Following:
             assert self.policy.weights is not None
             self.policy.weights[state] = allowed / allowed.sum()
             self.policy.choices[state] = allowed.argmax()
-            self.behaviour.slots[state * len(allowed) : (state + 1) * len(allowed)] = _slots(allowed[None])[:-1]
+            self.behaviour.slots[state * len(allowed) : (state + 1) * len(allowed)] = _slots(allowed[None])[
+                :-1
+            ]
 
     def complaint(self, state: int, age: int) -> PolicyError:
         """Why the policy cannot act in `state`."""
@@ -65,4 +66,6 @@ class Following:
 def _slots(weights: np.ndarray) -> np.ndarray:
     states, actions = weights.shape
     shares = weights * (actions / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
-    return alias_table(np.arange(states + 1) * actions, np.tile(np.arange(actions), states), 0.0, shares.ravel())
+    return alias_table(
+        np.arange(states + 1) * actions, np.tile(np.arange(actions), states), 0.0, shares.ravel()
+    )

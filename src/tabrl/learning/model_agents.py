@@ -11,13 +11,14 @@ from tabrl.kernels.learning.behaviours import EpsilonGreedy
 from tabrl.kernels.learning.rules import counts, dyna, queue, sweeping
 from tabrl.learning.agent import Agent, Explorer
 from tabrl.learning.agents import OFF_POLICY_EPSILON, QLearning
+from tabrl.learning.counted_model import solve_counts
 from tabrl.learning.memory import LINKS, Memory
 from tabrl.learning.schedules import Schedule, rate
 
 if TYPE_CHECKING:
     from tabrl.learning.run import Run
 
-TUNE = np.array([0, 0.04, 1.5, 100, 1e-4, 300, 4, 0.0, 0.01, 0, 4])
+MOST_PATIENT = 0.99  # the discount for exploring, at most
 
 
 def _model(memory: Memory) -> dict[str, Any]:
@@ -52,7 +53,7 @@ class DynaQ(QLearning, name="dyna-q"):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
-    """After each step, about `planning_steps` expected updates, where values moved most beyond `threshold`."""
+    """About `planning_steps` expected updates a step, where values moved most and beyond `threshold`."""
 
     epsilon: float | Schedule = OFF_POLICY_EPSILON
     planning_steps: int = 10
@@ -74,14 +75,12 @@ class ModelBased(Agent, name="model-based"):
 
     def rule(self, memory: Memory) -> Any:
         # Undiscounted, a loop that pays nothing would look as good as the hope at its end, for ever.
-        planner = _planner(memory, min(memory.gamma, 1 - TUNE[8]))
+        planner = _planner(memory, min(memory.gamma, MOST_PATIENT))
         outlook = memory.array("outlook", 1, sweeping.OUTLOOK)
-        return sweeping.OptimisticRule(planner, TUNE, outlook, **_model(memory))
+        return sweeping.OptimisticRule(planner, outlook, **_model(memory))
 
     def behaviour(self, memory: Memory) -> Any:
         return EpsilonGreedy(rate(0.0, memory.gamma), np.zeros(memory.width))
 
     def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
-        from tabrl.learning.counted_model import solve_counts
-
         return solve_counts(run.rule.pool[: run.rule.used[0]], run.allowed(), run.memory.gamma)

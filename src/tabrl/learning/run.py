@@ -70,7 +70,7 @@ class Run:
         self._seed, self._chunk = int(seeds[0]), 1 if self.interpreted else 2048
 
     def _initial(self) -> np.ndarray:
-        initial = getattr(self.agent, "initial", 0.0)
+        initial: Any = getattr(self.agent, "initial", 0.0)
         table = np.empty((self.memory.states, self.memory.width))
         if np.ndim(initial) and initial.shape not in (table.shape, table.shape[:1]):
             wanted = table.shape[:1] if self.following else table.shape

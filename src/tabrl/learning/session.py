@@ -77,9 +77,11 @@ class Session:
     def complete(self, run: Run, progress: Progress | None = None) -> None:
         clock = self.budget.clock
         before = getattr(run, clock)
-        tick = progress and (
-            lambda: progress(getattr(run, clock) - before, getattr(self.budget, clock) - before)
-        )
+
+        def tick() -> None:
+            if progress:
+                progress(getattr(run, clock) - before, getattr(self.budget, clock) - before)
+
         stride = 1 if self.track else len(self.stops)
         measure = self.track and tracker(self.track, run, self.criterion)
         for point in range(self._next, len(self.stops), stride):

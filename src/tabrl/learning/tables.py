@@ -10,7 +10,7 @@ from tabrl.problems.mdp import MDP
 def resting(mdp: MDP) -> np.ndarray:
     """(S,) bool: states that are terminal, or as good as, since nothing leaves them or pays anything."""
     if "resting" not in mdp.derived:
-        sizes = np.diff(mdp.first[:: mdp.actions.size].astype(np.int64))
+        sizes: np.ndarray = np.diff(mdp.first[:: mdp.actions.size].astype(np.int64))
         lively = mdp.successor != np.repeat(np.arange(mdp.states.size, dtype=np.uint32), sizes)
         if mdp.outcome_reward is not None:
             lively |= mdp.outcome_reward != 0

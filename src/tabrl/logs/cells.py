@@ -104,12 +104,14 @@ def flags(sheet: Sheet, name: str) -> np.ndarray:
         column = column.cast(pl.Float64)
         yes, no = column == 1, column == 0
     else:
-        column = text_of(column).str.to_lowercase()
-        yes, no = column.is_in(_TRUE), column.is_in(_FALSE)
+        column = column.cast(pl.String)
+        spellings = column.unique()
+        words = text_of(spellings).str.to_lowercase()
+        yes, no = (column.is_in(spellings.filter(words.is_in(kind)).to_list()) for kind in (_TRUE, _FALSE))
     if (bad := ~(yes | no).fill_null(False)).any():
         row = first(bad)
         fault = f"{sheet.cell(row, name)} must be true or false, yes or no, or 1 or 0."
-        raise sheet.fault(row, name, MISSING if column[row] is None else fault)
+        raise sheet.fault(row, name, MISSING if text_of(column[row : row + 1])[0] is None else fault)
     return yes.to_numpy()
 
 

@@ -38,8 +38,17 @@ def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct integers in order, and each one's place among them."""
     low, high = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
     if high - low > 2 * len(keys) + 100_000 or high > 2**62:
-        values, codes = np.unique(keys, return_inverse=True)
-        return values, codes.astype(np.int32)
+        shift = len(keys).bit_length()
+        if high > 2**62 or (high - low) << shift > 2**62:
+            values, codes = np.unique(keys, return_inverse=True)
+            return values, codes.astype(np.int32)
+        # Sorting keys with their rows packed in is several times faster than an argsort.
+        packed = (keys.astype(np.int64, copy=False) - low) << shift | np.arange(len(keys))
+        packed.sort()
+        ordered, codes = packed >> shift, np.empty(len(keys), np.int32)
+        new = np.append(True, ordered[1:] != ordered[:-1])
+        codes[packed & (1 << shift) - 1] = np.cumsum(new, dtype=np.int32) - 1
+        return ordered[new] + low, codes
     offsets = keys if low == 0 else keys.astype(np.int64, copy=False) - low
     present = np.zeros(high - low + 1, bool)
     present[offsets] = True

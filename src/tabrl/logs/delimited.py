@@ -130,7 +130,7 @@ def _find_header(lines: list[str], wanted: Wanted) -> tuple[str, list[str], int]
 def _number_types(
     text: _Text, sample: list[list[str]], places: list[int], labels: set[int], points: bool
 ) -> dict[int, Any]:
-    """The columns that Polars can parse as numbers with nothing lost, if the rest is like the sample."""
+    """The columns that Polars can parse itself with nothing lost, if the rest is like the sample."""
     types: dict[int, Any] = {}
     for place in places:
         cells = [row[place] for row in sample if place < len(row) and row[place]]
@@ -138,6 +138,8 @@ def _number_types(
             types[place] = pl.Float64
         elif all(map(_WHOLE.fullmatch, cells)):
             types[place] = pl.Int64
+        elif place not in labels and all(cell.lower() in ("true", "false") for cell in cells):
+            types[place] = pl.Boolean
     if labels & types.keys() and leading_zeros(text.content, ord(text.separator)):
         return {place: kind for place, kind in types.items() if place not in labels}
     return types
@@ -155,7 +157,7 @@ def _read(text: _Text, typed: dict[int, Any], as_text: dict[int, Any]) -> tuple[
     blank = table.select(
         pl.all_horizontal(
             pl.col(column.name).is_null()
-            if column.dtype.is_numeric()
+            if column.dtype.is_numeric() or column.dtype == pl.Boolean
             else pl.col(column.name).cast(pl.String).str.strip_chars().fill_null("") == ""
             for column in table
         )

@@ -83,10 +83,10 @@ class Log:
         }
         if self.propensity is not None:
             numbers["propensity"] = self.propensity
-        return tables._beside(
-            tables._labelled(self.states, "state", self.state),
-            tables._labelled(self.actions, "action", self.action),
-            tables._labelled(self.states, "state", np.maximum(self.successor, END)).rename("next_{}".format),
+        return tables.beside(
+            tables.labelled(self.states, "state", self.state),
+            tables.labelled(self.actions, "action", self.action),
+            tables.labelled(self.states, "state", np.maximum(self.successor, END)).rename("next_{}".format),
             tables.frame(numbers),
         )
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from tabrl.planning.rows import Rows, frozen, remembered
 
-INTERPRETED = 300_000  # edges that a process searches in plain Python, in about the time compiling takes
+INTERPRETED = 20_000  # edges that a process searches in plain Python, in about the time loading takes
 _searched = 0
 
 
 def _search(name: str, rows: Rows) -> Callable[..., Any]:
-    """A kernel, uncompiled until enough work has come along to pay for compiling it."""
+    """A kernel, uncompiled until enough work has come along to pay for loading it."""
     from tabrl.kernels.planning import graphs
 
     global _searched

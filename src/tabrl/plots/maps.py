@@ -1,5 +1,6 @@
 """Values and policies laid out over the states."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def has_two_parts(result: Result) -> bool:
     if result.policy is None or not isinstance(first, tuple | dict):
         return False
     columns = result.states.columns("state")
-    return len(columns) == 2 and np.prod([len(set(part)) for part in columns.values()]) <= _LARGEST_MAP
+    return len(columns) == 2 and math.prod(len(set(part)) for part in columns.values()) <= _LARGEST_MAP
 
 
 def policy(result: Result) -> Figure:
@@ -59,7 +60,7 @@ def policy(result: Result) -> Figure:
     taken, shades = np.unique(choices[acts], return_inverse=True)
     figure, panels = _canvas(result, 2, (11, 4.4))
     colours = colormaps["viridis"].resampled(max(len(taken), 1))
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "action": {"cmap": colours, "vmin": -0.5, "vmax": max(len(taken), 1) - 0.5},
         "value": {"cmap": "YlGn"},
     }

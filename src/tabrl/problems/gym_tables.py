@@ -79,11 +79,11 @@ def without_time_limit(env: gymnasium.Env) -> Iterator[None]:
 
 
 def grid_of(env: gymnasium.Env) -> Grid | None:
-    core = env.unwrapped
+    core: Any = env.unwrapped
     if env.observation_space != core.observation_space or env.action_space != core.action_space:
         return None
     if isinstance(core, FrozenLakeEnv):
-        return Grid(tuple(b"".join(row).decode() for row in core.desc), "←↓→↑", "HG")
+        return Grid(tuple(row.tobytes().decode() for row in core.desc), "←↓→↑", "HG")
     if type(core) is CliffWalkingEnv:
         return Grid(("." * 12,) * 3 + ("S" + "C" * 10 + "G",), "↑→↓←", "CG")
     return None

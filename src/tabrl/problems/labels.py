@@ -101,7 +101,7 @@ class Product(Labels):
     ) -> None:
         self.parts = list(parts)
         self.keys = None if keys is None else list(keys)
-        self.array = None if array is None else [list(array[0]), array[1]]
+        self.array: Any = None if array is None else [list(array[0]), array[1]]
         self.size = math.prod(part.size for part in self.parts)
 
     def _split(self, index: int) -> list[tuple[Labels, int]]:

@@ -27,7 +27,7 @@ def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(dict(columns), nan_to_null=True)
 
 
-def _labelled(labels: Labels, name: str, indices: np.ndarray) -> pl.DataFrame:
+def labelled(labels: Labels, name: str, indices: np.ndarray) -> pl.DataFrame:
     """The labels at `indices`, missing where that is -1."""
     import polars as pl
 
@@ -35,7 +35,7 @@ def _labelled(labels: Labels, name: str, indices: np.ndarray) -> pl.DataFrame:
     return frame(labels.columns(name)).select(pl.all().gather(rows))
 
 
-def _beside(*frames: pl.DataFrame) -> pl.DataFrame:
+def beside(*frames: pl.DataFrame) -> pl.DataFrame:
     """Frames side by side. The user's columns come first and keep their names; a later namesake gets a '_'."""
     import polars as pl
 
@@ -55,17 +55,15 @@ def of_result(result: Result, by: str = "state", rows: int | None = None) -> pl.
     if by == "time":
         return _by_time(result)
     shown = np.arange(result.states.size)[:rows]
-    parts = [_labelled(result.states, "state", shown)]
+    parts = [labelled(result.states, "state", shown)]
     if result.policy is not None:
-        parts.append(_labelled(result.actions, "action", np.atleast_2d(result.policy.choices)[0, shown]))
+        parts.append(labelled(result.actions, "action", np.atleast_2d(result.policy.choices)[0, shown]))
     for name, indices in result.action_columns.items():
-        parts.append(_labelled(result.actions, "action", indices[shown]).rename(f"{name}_{{}}".format))
+        parts.append(labelled(result.actions, "action", indices[shown]).rename(f"{name}_{{}}".format))
     numbers = {"value": result.v}
     if result.visits is not None:
         numbers["visits"] = result.visits.reshape(len(result.v), -1).sum(axis=1)
-    return _beside(
-        *parts, frame({name: column[shown] for name, column in (numbers | result.columns).items()})
-    )
+    return beside(*parts, frame({name: column[shown] for name, column in (numbers | result.columns).items()}))
 
 
 def _by_action(result: Result) -> pl.DataFrame:
@@ -75,9 +73,9 @@ def _by_action(result: Result) -> pl.DataFrame:
     numbers = {"q": result.q[states, actions]}
     if result.visits is not None:
         numbers["visits"] = result.visits[states, actions]
-    return _beside(
-        _labelled(result.states, "state", states),
-        _labelled(result.actions, "action", actions),
+    return beside(
+        labelled(result.states, "state", states),
+        labelled(result.actions, "action", actions),
         frame(numbers),
     )
 
@@ -86,9 +84,9 @@ def _by_time(result: Result) -> pl.DataFrame:
     if result.v_by_time is None:
         raise SettingError("Only a solution with a horizon depends on time.")
     times, states = np.indices(result.policy.choices.shape).reshape(2, -1)
-    return _beside(
-        _labelled(result.states, "state", states),
-        _labelled(result.actions, "action", result.policy.choices.ravel()),
+    return beside(
+        labelled(result.states, "state", states),
+        labelled(result.actions, "action", result.policy.choices.ravel()),
         frame({"t": times, "value": result.v_by_time[:-1].ravel()}),
     )
 

@@ -10,7 +10,9 @@ from tabrl.kernels.machine import either, u, wide_product
 SLOT = np.dtype([("cut", "u8"), ("successors", "i8"), ("reward", "f8", 2)])
 
 
-def alias_table(first: np.ndarray, successor: np.ndarray, reward: np.ndarray | float, shares: np.ndarray) -> np.ndarray:
+def alias_table(
+    first: np.ndarray, successor: np.ndarray, reward: np.ndarray | float, shares: np.ndarray
+) -> np.ndarray:
     """Slots for outcomes in groups that start at `first`. `shares` average 1 in each group, and are used up."""
     slots = np.zeros(len(successor) + 1, SLOT)  # the spare one keeps even an empty last group in bounds
     slots["successors"][:-1] = successor.astype(np.int64) << 32 | successor.astype(np.uint32)

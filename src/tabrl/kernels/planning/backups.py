@@ -7,9 +7,11 @@ from numpy import ndarray as Array
 from numpy import uint64
 
 from tabrl.kernels.compiling import inline, kernel
+from tabrl.kernels.machine import either, prefetch
 
 Index = Any  # unsigned when compiled, which a Python range cannot express
 ONE = uint64(1)
+AHEAD = uint64(6)  # states; rows that are picked out of a large model are asked for this early
 
 
 @inline
@@ -24,6 +26,15 @@ def expected(first: Array, successor: Array, probability: Array, v: Array, pair:
     for outcome in span(first, pair):
         total += probability[outcome] * v[successor[outcome]]
     return total
+
+
+@inline
+def _ask_for(first: Array, successor: Array, probability: Array, pair: Index) -> None:
+    begin, last = first[uint64(pair)], first[uint64(pair) + ONE] - 1
+    prefetch(successor, begin)
+    prefetch(successor, last)
+    prefetch(probability, begin)
+    prefetch(probability, last)
 
 
 @kernel
@@ -51,6 +62,13 @@ def backup(
     for state in range(uint64(begin), uint64(end)):
         top, chosen = -np.inf, uint64(offsets[state])
         if drift < np.inf:
+            if state + AHEAD < uint64(end):
+                soon = state + AHEAD
+                _ask_for(first, successor, probability, choice[soon])
+                for pair in span(offsets, soon):
+                    _ask_for(
+                        first, successor, probability, either(q[pair] + drift > v[soon], pair, choice[soon])
+                    )
             held = chosen = uint64(choice[state])
             top = q[held] = reward[held] + gamma * expected(first, successor, probability, v, held)
             for pair in span(offsets, state):
@@ -164,6 +182,8 @@ def gather(
 ) -> None:
     """Copy the outcomes of `pairs` side by side."""
     for row in range(uint64(begin), uint64(end)):
+        if row + 2 * AHEAD < uint64(end):
+            _ask_for(first, successor, probability, pairs[row + 2 * AHEAD])
         place = uint64(new_first[row])
         for outcome in span(first, uint64(pairs[row])):
             new_successor[place], new_probability[place] = successor[outcome], probability[outcome]

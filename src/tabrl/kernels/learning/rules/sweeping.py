@@ -94,6 +94,14 @@ class SweepingRule(NamedTuple):
         return error
 
 
+HOPE = 1.5  # times the best streak of rewards
+IMAGINED = 0.04  # samples, times the root of the mean real ones
+UNTRIED = 100.0  # times `hope`, the value of an action not yet tried: worth a long and costly walk
+RETRY = 4.0  # times `hope` over n²: a first few failures prove little
+THRESHOLD = 1e-4  # times `hope`: a smaller change is not passed on
+# Pair updates for each real step. Early steps tell most, and late ones must be cheap.
+EARLY_PLANNING, EARLY_STEPS, STEADY_PLANNING = 300, 20_000, 4
+
 OUTLOOK = np.dtype(
     [
         ("unit", "f8"),  # the size of the first reward that was not 0; all else is measured in it
@@ -114,7 +122,6 @@ class OptimisticRule(NamedTuple):
     """
 
     planner: Planner
-    tune: np.ndarray
     outlook: np.ndarray  # OUTLOOK
     outcomes: np.ndarray
     causes: np.ndarray
@@ -123,15 +130,14 @@ class OptimisticRule(NamedTuple):
 
     def update(self, values: Values, behaviour: Any, step: Step) -> float:
         plan, outlook, pair = self.planner, self.outlook[0], u(step.state * values.width + step.action)
-        tune = self.tune
         if outlook.unit == 0:
             outlook.unit = abs(step.reward)
         reward = step.reward / outlook.unit if step.reward else 0.0
         outlook.streak = reward + (plan.gamma * max(outlook.streak, 0.0) if step.now.age else 0.0)
         outlook.tried += values.pairs[pair].visits == 0
-        hope = tune[2] * max(outlook.streak, 1.0)
-        imagined = tune[1] * math.sqrt((step.now.step + 1) / outlook.tried)
-        threshold = tune[4] * outlook.hope
+        hope = HOPE * max(outlook.streak, 1.0)
+        imagined = IMAGINED * math.sqrt((step.now.step + 1) / outlook.tried)
+        threshold = THRESHOLD * outlook.hope
         if hope > outlook.hope or imagined > outlook.imagined:  # overshoot, to do this seldom
             outlook.hope = 1.25 * hope if hope > outlook.hope else outlook.hope
             outlook.imagined = max(outlook.imagined, 1.25 * imagined)
@@ -142,7 +148,7 @@ class OptimisticRule(NamedTuple):
         _refresh(plan, values, step.state, step.action, threshold)
         if not step.terminated:
             _notice(plan, values, step.next_state, threshold)
-        earned = tune[6] + tune[5] / (1 + step.now.step / 20000) ** 2
+        earned = STEADY_PLANNING + EARLY_PLANNING / (1 + step.now.step / EARLY_STEPS) ** 2
         plan.credit[0] = min(plan.credit[0] + earned, 100 * earned)
         _sweep(self, values, threshold)
         return error * outlook.unit
@@ -152,7 +158,7 @@ class OptimisticRule(NamedTuple):
 def _weigh_samples(rule: OptimisticRule, pair: Any, samples: int) -> None:
     backup, outlook = rule.planner.backups[pair], rule.outlook[0]
     backup.share = 1 / (samples + outlook.imagined)
-    lift = (outlook.imagined + rule.tune[10] / samples) * backup.share if samples else rule.tune[3]
+    lift = (outlook.imagined + RETRY / samples) * backup.share if samples else UNTRIED
     backup.bonus = outlook.hope * lift
 
 

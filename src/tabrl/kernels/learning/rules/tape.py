@@ -28,7 +28,11 @@ class TapeRule(NamedTuple):
 
     def update(self, values: Values, behaviour: Any, step: Step) -> float:
         entry = self.pool[self.used[0]]
-        entry.state, entry.action, entry.next_state = step.state, step.taken, max(step.next_state, ~step.next_state)
+        entry.state, entry.action, entry.next_state = (
+            step.state,
+            step.taken,
+            max(step.next_state, ~step.next_state),
+        )
         entry.reward, entry.age = step.reward, step.now.age
         entry.terminated, entry.truncated = step.terminated, False
         self.used[0] += 1
