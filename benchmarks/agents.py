@@ -1,4 +1,4 @@
-"""Every agent with its default settings: millions of steps a second, and time over constant-step Q-learning"""
+"""Every agent at its defaults: millions of steps a second, and time over constant-step Q-learning"""
 
 from functools import partial
 from statistics import geometric_mean

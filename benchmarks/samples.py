@@ -8,8 +8,10 @@ import gymnasium as gym
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import tabrl
+from benchmarks.common import header, row
 
-SEEDS = 11
+# The best of many settings is partly lucky, so it is measured again on other seeds.
+TUNING_SEEDS, FRESH_SEEDS = range(11), range(1000, 1031)
 CHECKPOINTS = sorted({round(20 * 1.2**power) for power in range(73)})  # up to ten million steps
 
 
@@ -45,7 +47,7 @@ HALVES = {
 }
 
 
-def first_to_arrive(mdp, agents, seeds=SEEDS):
+def first_to_arrive(mdp, agents, seeds):
     """The first checkpoint at which most runs of one of the agents are within 2%, and that agent."""
     best = tabrl.solve(mdp, gamma=mdp.gamma or 0.99).estimate.value
     runs = {}
@@ -64,11 +66,11 @@ def first_to_arrive(mdp, agents, seeds=SEEDS):
 
     for steps, agent in product(CHECKPOINTS, agents):
         votes = [0, 0]
-        while max(votes) <= seeds // 2:
-            votes[is_close(agent, sum(votes), steps)] += 1
+        while max(votes) <= len(seeds) // 2:
+            votes[is_close(agent, seeds[sum(votes)], steps)] += 1
         if votes[True] > votes[False]:
             return steps, agent
-    return float("inf"), None
+    return CHECKPOINTS[-1], agents[0]
 
 
 def q_learners(mdp):
@@ -82,16 +84,23 @@ def q_learners(mdp):
 
 
 def main():
-    print(
-        "| Half | Problem | Default agent | Best Q-learning | Ratio | Its settings |\n|---|---|--:|--:|--:|---|"
+    header(
+        "Problem", "Default agent", "Tuned Q-learning", "Ratio", "Ratio on its tuning seeds", "α, ε, initial"
     )
     for half, problems in HALVES.items():
         ratios = []
         for name, build in problems.items():
             mdp = build()
-            ours, _ = first_to_arrive(mdp, [tabrl.ModelBased()])
-            theirs, best = first_to_arrive(mdp, q_learners(mdp))
-            ratios.append(theirs / ours)
-            settings = best and f"α {best.alpha}, ε {best.epsilon}, initial {best.initial:.3g}"
-            print(f"| {half} | {name} | {ours:,} | {theirs:,} | {ratios[-1]:.1f} | {settings} |", flush=True)
-        print(f"| {half} | **Geometric mean** | | | **{geometric_mean(ratios):.1f}** | |")
+            flattered, best = first_to_arrive(mdp, q_learners(mdp), TUNING_SEEDS)
+            ours, theirs = (
+                first_to_arrive(mdp, [agent], FRESH_SEEDS)[0] for agent in (tabrl.ModelBased(), best)
+            )
+            ratios.append((theirs / ours, flattered / ours))
+            row(
+                name,
+                f"{ours:,}",
+                f"{theirs:,}",
+                *ratios[-1],
+                f"{best.alpha}, {best.epsilon}, {best.initial:.3g}",
+            )
+        row(f"**Geometric mean, {half} half**", "", "", *map(geometric_mean, zip(*ratios, strict=True)), "")

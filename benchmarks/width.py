@@ -1,4 +1,4 @@
-"""Every verb on tiny, usual and large inputs: seconds warm in Python, and seconds and peak memory as a command"""
+"""Every verb on tiny, usual and large inputs: warm in Python, and whole as a command"""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Q-learning is lured by the maximum of noisy values, and Double Q-learning is not (Sutton & Barto's Example 6.7)."""
+"""A maximum of noisy values lures Q-learning, but not Double Q-learning (Sutton & Barto's Example 6.7)."""
 
 import numpy as np
 from matplotlib.figure import Figure

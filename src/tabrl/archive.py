@@ -20,8 +20,10 @@ T = TypeVar("T")
 
 
 def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, np.ndarray | None]) -> None:
-    text = json.dumps({"format": "tabrl", "version": VERSION, "kind": kind, **header})
     members: dict[str, Any] = {name: array for name, array in arrays.items() if array is not None}
+    text = json.dumps(
+        {"format": "tabrl", "version": VERSION, "kind": kind, "arrays": list(members), **header}
+    )
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **members)
 
@@ -35,6 +37,8 @@ def read(path: PathLike, builders: Mapping[str, Callable[[Header, Arrays], T]]) 
             raise ValueError("the header is another program's")
         if header["version"] > VERSION:
             raise FileError(f"{path} has format version {header['version']}. Upgrade tabrl to open it.")
+        if set(header["arrays"]) != set(arrays):  # a zip file's own index has no checksum
+            raise ValueError("some of its arrays are missing")
         if header["kind"] not in builders:
             raise FileError(f"{path} holds a {header['kind']}, but a {' or '.join(builders)} is needed here.")
         return builders[header["kind"]](header, arrays)

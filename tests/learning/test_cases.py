@@ -61,6 +61,7 @@ def test_illegal_actions_enter_no_maximum(agent):
     assert {action for state, action, *_ in env.record if state == 1} == {2}
 
 
+@pytest.mark.bounds
 def test_masks_may_change_between_visits():
     rng, shown = np.random.default_rng(0), []
 

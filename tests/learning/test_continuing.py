@@ -22,6 +22,7 @@ AGENTS = [
 ]
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize(("name", "verb"), AGENTS)
 def test_a_continued_run_and_a_swept_one_equal_the_whole_run(name, verb, tmp_path):
     run, agent = getattr(tabrl, verb), as_agent(name)

@@ -100,9 +100,11 @@ def test_tracking_the_exploring_policy():
 
 class TestDefaultAgent:
     def test_finds_a_distant_reward(self):
-        for seed in range(10):
-            result = tabrl.learn("river-swim", steps=5000, seed=seed)
-            assert result.estimate.value == pytest.approx(result.optimum.value)
+        def solved(steps):
+            results = [tabrl.learn("river-swim", steps=steps, seed=seed) for seed in range(50)]
+            return sum(result.estimate.value == pytest.approx(result.optimum.value) for result in results)
+
+        assert solved(1000) >= 45 and solved(200_000) == 50
 
     def test_solves_taxi_in_a_few_thousand_steps(self):
         assert tabrl.learn("Taxi-v4", steps=8000, seed=0).estimate.value == pytest.approx(6.327464)

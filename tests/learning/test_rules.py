@@ -1,6 +1,7 @@
 """Each rule against a plain version of its textbook form, step by step, and against sums done by hand."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def epsilon_greedy(row, epsilon=0.3):
 
 def one_step(ahead):
     def replay(q, record, steps):
-        for (s, a, r, s2, done, _), following in zip(record[:steps], record[1:], strict=False):
+        for (s, a, r, s2, done, _), following in pairwise(record[: steps + 1]):
             q[s, a] += ALPHA * (r + (0 if done else GAMMA * ahead(q[s2], following[1])) - q[s, a])
 
     return replay
@@ -75,7 +76,7 @@ def n_step(n):
 def traced(lam, accumulate, greedy):
     def replay(q, record, steps):
         traces = np.zeros_like(q)
-        for (s, a, r, s2, done, cut), following in zip(record[:steps], record[1:], strict=False):
+        for (s, a, r, s2, done, cut), following in pairwise(record[: steps + 1]):
             a2 = following[1]
             traces *= not (greedy and q[s, a] < q[s].max())
             error = r + (0 if done else GAMMA * (q[s2].max() if greedy else q[s2, a2])) - q[s, a]
@@ -276,6 +277,7 @@ def test_epsilon_greedy_and_softmax_frequencies():
     assert 1 <= shares(epsilon=tabrl.Power(), initial=3)[0] * 2e5 < 15
 
 
+@pytest.mark.bounds
 def test_ucb_follows_its_formula():
     rewards, counts = np.array([0, 0.31, 0.5]), np.ones(3)
     for taken in range(3, 500):
@@ -284,6 +286,7 @@ def test_ucb_follows_its_formula():
     assert tabrl.learn(bandit(rewards), agent, steps=500).visits[0].tolist() == counts.tolist()
 
 
+@pytest.mark.bounds
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=12).filter(any), st.booleans())
 def test_tables_sample_their_probabilities(weights, ragged):

@@ -29,6 +29,7 @@ def test_example_6_4():
     assert tabrl.solve(log.to_mdp(), gamma=1).v == pytest.approx([0.75, 0.75])
 
 
+@pytest.mark.bounds
 def test_first_and_every_visit():
     log = log_of([("s", 0, 1), ("s", 0, 1)])
     assert values(log, tabrl.MonteCarlo(visits="first")) == pytest.approx([2])
@@ -59,6 +60,7 @@ def test_batch_values_leave_no_error_to_learn_from(episodes, gamma):
     st.sampled_from([("terminal", 1), ("terminal", 0), ("terminal", 0.9), ("cutoff", 0.9)]),
     st.sampled_from(["safe", "model"]),
 )
+@pytest.mark.bounds
 def test_any_log_gives_a_policy_of_seen_actions(episodes, how, method):
     episodes = [episodes[0] * 2, *episodes[1:]]
     result = tabrl.fit(log_of(*episodes, ends=how[0]), gamma=how[1], method=method, seed=0)
@@ -122,6 +124,7 @@ def test_replayed_q_learning_reaches_the_models_optimum():
     assert tabrl.fit(log, gamma=0.9, method=tabrl.QLearning(), seed=0).q == pytest.approx(best.q, rel=0.03)
 
 
+@pytest.mark.bounds
 def test_importance_sampling_with_episodes_of_different_lengths():
     episodes = [("s", 0, 1)], [("u", 0, 0), ("v", 0, 2)], [("s", 1, 0)]
     log = log_of(*episodes, propensity="p")

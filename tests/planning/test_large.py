@@ -61,6 +61,7 @@ def deterministic(rng):
 @pytest.mark.parametrize(
     ("gamma", "goal"), [(0.9999, None), (0.99, "absorbing"), (1, "absorbing"), (1, "terminal")]
 )
+@pytest.mark.bounds
 def test_no_action_improves_on_the_policy(shape, gamma, goal):
     rng = np.random.default_rng(0)
     P, R = shape(rng), -rng.uniform(0.5, 1, (SIZE, 4))

@@ -43,10 +43,9 @@ def test_learn_show_evaluate_and_continue(run):
 
 
 def test_options_mean_what_they_do_in_python(run):
-    options = "--alpha Power(0.5) --epsilon Linear(1,0.1,over=1e3) --initial 1 --set lam=0.3 --arg is_slippery=false"
-    run(
-        f"learn FrozenLake-v1 --agent sarsa-lambda {options} --episodes 200 --seed 3 --gamma 0.9 --out run.npz"
-    )
+    options = "--alpha Power(0.5) --epsilon Linear(1,0.1,over=1e3) --initial 1 --set lam=0.3"
+    options += " --arg is_slippery=false --episodes 200"
+    run(f"learn FrozenLake-v1 --agent sarsa-lambda {options} --seed 3 --gamma 0.9 --out run.npz")
     agent = tabrl.SarsaLambda(alpha=tabrl.Power(0.5), epsilon=tabrl.Linear(1, 0.1, 1000), initial=1, lam=0.3)
     expected = tabrl.learn(
         tabrl.make("FrozenLake-v1", is_slippery=False), agent, episodes=200, seed=3, gamma=0.9
@@ -86,7 +85,8 @@ def test_tables_as_logs_and_models(run):
 
 
 def test_sweep(run):
-    line = "sweep FrozenLake-v1 --agent q-learning --alpha 0.1,0.3 --epsilon 0.1,0.9 --seeds 3 --steps 1e4 --out runs"
+    line = "sweep FrozenLake-v1 --agent q-learning --alpha 0.1,0.3 --epsilon 0.1,0.9"
+    line += " --seeds 3 --steps 1e4 --out runs"
     facts = run(f"{line} --plot map.png --kind heatmap --json")
     assert facts["runs"] == 12 and {(row["alpha"], row["epsilon"]) for row in facts["ranking"]} == {
         (alpha, epsilon) for alpha in (0.1, 0.3) for epsilon in (0.1, 0.9)

@@ -53,7 +53,7 @@ def test_ctrl_c_saves_a_run_that_can_be_continued(tmp_path):
     "fault",
     [
         "os.fsync = lambda _: os.kill(os.getpid(), 9)",
-        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))",
     ],
     ids=["killed", "disk full"],
 )
@@ -61,7 +61,7 @@ def test_a_failed_save_keeps_the_old_file(fault, tmp_path):
     path = tmp_path / "kept.npz"
     tabrl.solve("forest").save(path)
     before = path.read_bytes()
-    code = f"import os, resource, signal, tabrl; r = tabrl.load('kept.npz'); {fault}; r.save('kept.npz')"
+    code = f"import os, resource, tabrl; r = tabrl.load('kept.npz'); {fault}; r.save('kept.npz')"
     process = start("-c", code, cwd=tmp_path)
     assert "Cannot write kept.npz" in process.communicate()[1] or process.returncode == -9
     assert path.read_bytes() == before

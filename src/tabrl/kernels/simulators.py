@@ -20,12 +20,6 @@ class BadOutcome(Exception):
     """Its arguments: the state and action indices (-1 for reset), the state returned, and the reward."""
 
 
-@overload(float)
-def _float_of_bool(value: Any) -> Any:
-    """Numba lacks `float(won)`, which is how many people write a reward."""
-    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
-
-
 def _label(index: int, counts: Counts) -> Any:
     """The integer, or tuple of them, that an index stands for."""
 

@@ -126,7 +126,7 @@ class Explorer(Agent):
         chances = np.zeros(memory.width)
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
-        epsilon: Any = rate(self.epsilon, memory.gamma)
+        epsilon = rate(self.epsilon, memory.gamma)
         return EpsilonGreedy(
             Opening(epsilon) if getattr(self, "exploring_starts", False) else epsilon, chances
         )

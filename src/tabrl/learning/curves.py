@@ -45,7 +45,7 @@ class Budget(NamedTuple):
             points = min(self.points, total)
             marks = np.array([total * (point + 1) // points for point in range(points)])
         else:
-            # Each of the widths 1, 5, 10, 50, ... divides the next, so a longer run keeps a shorter one's points.
+            # The widths 1, 5, 10, 50, ... divide each other, so a continued run can keep its points.
             width = 100 if self.clock == "steps" and total >= 1000 else 1
             while total > USUAL_POINTS * width:
                 width *= 5 if str(width)[0] == "1" else 2

@@ -28,7 +28,7 @@ def replay(
     steps: int,
     seed: int | None,
 ) -> np.ndarray:
-    """(S, A) values after `steps` rows drawn at random; -inf where not `legal`. An ending's successor is -1."""
+    """(S, A) values after `steps` random rows; -inf where not `legal`. An ending's successor is -1."""
     if type(agent) not in (QLearning, DoubleQLearning):
         raise SettingError(f"A log can be replayed by QLearning or DoubleQLearning, not by {agent!r}.")
     rows = np.empty(len(state), ROW)

@@ -94,8 +94,9 @@ class Power(Schedule):
 class Horizon(Schedule):
     """The step size H / (H + t) by visit, where H is `factor` times the steps over which a reward matters.
 
-    That is 1 / (1 − γ + the share of steps before this episode that terminated). An error fades only as fast as the step
-    sizes add up to H, so 1/n stalls on long horizons, while a slower decay is needlessly noisy on short ones.
+    That is 1 / (1 − γ + the share of steps before this episode that terminated). An error fades only as fast
+    as the step sizes add up to H, so 1/n stalls on long horizons, while a slower decay is needlessly noisy on
+    short ones.
     """
 
     factor: float = 1.0

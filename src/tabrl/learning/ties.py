@@ -6,7 +6,7 @@ import numpy as np
 
 
 def toward_finishing(choices: np.ndarray, best: np.ndarray, exits: np.ndarray) -> None:
-    """Change `choices` to `best` actions that were seen to lead to an ending, by search back from the endings.
+    """Change `choices` to `best` actions that were seen to lead to an ending, by a backward search.
 
     `exits` is (S, A): the state that each pair last led to, or a negative number for an ending.
     """

@@ -83,7 +83,7 @@ def grid_of(env: gymnasium.Env) -> Grid | None:
     if env.observation_space != core.observation_space or env.action_space != core.action_space:
         return None
     if isinstance(core, FrozenLakeEnv):
-        return Grid(tuple(row.tobytes().decode() for row in core.desc), "←↓→↑", "HG")
+        return Grid(tuple(row.tobytes().decode() for row in np.asarray(core.desc)), "←↓→↑", "HG")
     if type(core) is CliffWalkingEnv:
         return Grid(("." * 12,) * 3 + ("S" + "C" * 10 + "G",), "↑→↓←", "CG")
     return None
@@ -128,7 +128,7 @@ def from_gymnasium(env: str | gymnasium.Env, trust: bool) -> MDP:
         table = np.fromiter(map(tuple, outcomes), _OUTCOME)
     except (LookupError, TypeError, ValueError) as error:
         raise ProblemError(
-            f"P[state][action] must list (probability, next_state, reward, terminated) for every pair ({error!r})."
+            f"Each P[state][action] must list (probability, next_state, reward, terminated): {error!r}."
         ) from error
     first = np.concatenate([[0], np.cumsum(list(map(len, rows)))])
     origin = np.repeat(np.arange(states.size), np.diff(first[:: actions.size]))

@@ -62,6 +62,7 @@ def _jitted(function: Any, done: dict[Any, Any]) -> Any:
         raise ProblemError(f"Only plain functions can be compiled, not {function!r}. {_REMEDY}")
     if function not in done:
         scope, cells = dict(function.__globals__), tuple(CellType() for _ in function.__closure__ or ())
+        scope.setdefault("float", np.float64)  # Numba's own refuses `float(won)`, a common reward
         copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
         done[function] = users(copy)
         for name in set(names_in(function.__code__)) & set(scope):

@@ -36,7 +36,7 @@ def labelled(labels: Labels, name: str, indices: np.ndarray) -> pl.DataFrame:
 
 
 def beside(*frames: pl.DataFrame) -> pl.DataFrame:
-    """Frames side by side. The user's columns come first and keep their names; a later namesake gets a '_'."""
+    """Frames side by side. The user's columns come first, so a later namesake is the one to get a '_'."""
     import polars as pl
 
     columns: dict[str, pl.Series] = {}
@@ -115,7 +115,7 @@ def check_table_path(path: PathLike) -> None:
 
 
 def write_table(table: pl.DataFrame, path: PathLike) -> None:
-    """Write CSV or Parquet atomically. In CSV, text that a spreadsheet would run gets a leading apostrophe."""
+    """Write CSV or Parquet atomically. In CSV, an apostrophe defuses text that a spreadsheet would run."""
     import polars as pl
 
     def defused(text: Any) -> Any:

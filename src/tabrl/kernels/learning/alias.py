@@ -13,7 +13,7 @@ SLOT = np.dtype([("cut", "u8"), ("successors", "i8"), ("reward", "f8", 2)])
 def alias_table(
     first: np.ndarray, successor: np.ndarray, reward: np.ndarray | float, shares: np.ndarray
 ) -> np.ndarray:
-    """Slots for outcomes in groups that start at `first`. `shares` average 1 in each group, and are used up."""
+    """Slots for groups of outcomes that start at `first`. `shares` average 1 in each, and are used up."""
     slots = np.zeros(len(successor) + 1, SLOT)  # the spare one keeps even an empty last group in bounds
     slots["successors"][:-1] = successor.astype(np.int64) << 32 | successor.astype(np.uint32)
     slots["reward"][:-1] = np.reshape(reward, (-1, 1))

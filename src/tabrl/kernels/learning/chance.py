@@ -36,7 +36,7 @@ def draw(position: np.uint64) -> np.uint64:
 
 @inline
 def again(word: np.uint64) -> np.uint64:
-    """A word whose high bits are independent of this one's. It is cheap, and good for two or three in a row."""
+    """A word whose high bits are independent of this one's. Cheap, and good for two or three in a row."""
     return word * _MULTIPLIER
 
 

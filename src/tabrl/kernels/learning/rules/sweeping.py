@@ -96,8 +96,8 @@ class SweepingRule(NamedTuple):
 
 HOPE = 1.5  # times the best streak of rewards
 IMAGINED = 0.04  # samples, times the root of the mean real ones
-UNTRIED = 100.0  # times `hope`, the value of an action not yet tried: worth a long and costly walk
-RETRY = 4.0  # times `hope` over n²: a first few failures prove little
+UNTRIED = 150.0  # times `hope`, the value of an action not yet tried: worth a long and costly walk
+RETRY = 5.0  # times `hope` over n²: a first few failures prove little
 THRESHOLD = 1e-4  # times `hope`: a smaller change is not passed on
 # Pair updates for each real step. Early steps tell most, and late ones must be cheap.
 EARLY_PLANNING, EARLY_STEPS, STEADY_PLANNING = 300, 20_000, 4
