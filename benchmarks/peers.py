@@ -43,27 +43,17 @@ def _arrays(mdp):
 
 
 def in_c(mdp):
-    """A function `(steps, seed) -> q`. The tables are built beforehand, and are not timed."""
-    *table, starts = arrays = _arrays(mdp)
-    run = _library().qlearning
+    """A function `(steps, seeds) -> q`. The tables are built beforehand, and are not timed."""
+    *table, starts = _arrays(mdp)
+    q, run = np.zeros(mdp.reward.shape), _library().qlearning
+    *table, start, values = (array.ctypes.data_as(ctypes.c_void_p) for array in (*table, starts, q))
+    problem = q.shape[1], *table, len(starts), start, mdp.time_limit or NO_LIMIT
+    settings = [ctypes.c_double(number) for number in (ALPHA, GAMMA, EPSILON)]
 
-    def learn(steps, seed=0, _kept=arrays):
-        q = np.zeros(mdp.reward.shape)
-        addresses = [ctypes.c_void_p(array.ctypes.data) for array in (*table, starts, q)]
-        numbers = (
-            ctypes.c_int64(int(steps)),
-            *map(ctypes.c_double, (ALPHA, GAMMA, EPSILON)),
-            ctypes.c_uint64(seed),
-        )
-        run(
-            q.shape[1],
-            *addresses[:5],
-            len(starts),
-            addresses[5],
-            mdp.time_limit or NO_LIMIT,
-            *numbers,
-            addresses[6],
-        )
+    def learn(steps, seeds=(0,)):
+        for seed in seeds:
+            q.fill(0)
+            run(*problem, ctypes.c_int64(steps), *settings, ctypes.c_uint64(seed), values)
         return q
 
     return learn

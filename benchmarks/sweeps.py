@@ -34,12 +34,7 @@ def main():
     header("Problem", "Actions", "C, M steps/s", "tabrl, one core", "× C", "Two cores ÷ one", "JAX vmap")
     ratios = []
     for name, mdp in models.items():
-        in_c = peers.in_c(mdp)
-        works = (
-            lambda run=in_c: [run(STEPS, seed) for seed in range(SEEDS)],
-            swept(mdp),
-            swept(mdp, workers=2),
-        )
+        works = partial(peers.in_c(mdp), STEPS, range(SEEDS)), swept(mdp), swept(mdp, workers=2)
         c, one, two = seconds(*works, repeats=2)
         jax = peers.in_jax(mdp, JAX_STEPS, SEEDS)
         jax_rate = round(SEEDS * JAX_STEPS / seconds(jax, repeats=1)[0] / 1e6) if jax else "not installed"
@@ -50,10 +45,16 @@ def main():
     row("**Geometric mean**", "", "", "", *map(geometric_mean, zip(*ratios, strict=True)), "")
 
     print()
-    header("Problem", "10,000 runs of 1,000 steps, s", "4 runs of 2.5 million, s", "Ratio")
+    header("Problem", "10,000 runs of 1,000 steps, s", "4 runs of 2.5 million, s", "Ratio", "Short runs, × C")
     for name in ("FrozenLake 4×4", "FrozenLake 8×8", "Taxi", "Cliff", "Airline"):
-        short, long = seconds(swept(models[name], 10_000, 1000), swept(models[name], 4, 2_500_000))
-        row(name, f"{short:.3f}", f"{long:.3f}", short / long)
+        mdp = models[name]
+        works = (
+            swept(mdp, 10_000, 1000),
+            swept(mdp, 4, 2_500_000),
+            partial(peers.in_c(mdp), 1000, range(10_000)),
+        )
+        short, long, c = seconds(*works)
+        row(name, f"{short:.3f}", f"{long:.3f}", short / long, c / short)
 
     print()
     simulator = tabrl.Simulator(sell, open_sales, states=(11, 31), actions=6)

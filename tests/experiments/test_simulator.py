@@ -53,6 +53,14 @@ def test_compiled_uncompiled_continued_and_swept_runs_agree(compiled):
     assert swept.filter(seed=4).drop("agent", "seed").equals(whole.curve)
 
 
+def test_a_changed_global_is_noticed():
+    pay = np.ones(1)
+    world = tabrl.Simulator(lambda s, a, rng: (0, pay[0], True), lambda rng: 0, states=1, actions=1)
+    assert tabrl.learn(world, tabrl.QLearning(), steps=5).v[0] == 1
+    pay[0] = 2
+    assert tabrl.learn(world, tabrl.QLearning(), steps=5).v[0] == 2
+
+
 def test_the_generator_is_sound():
     def step(state, action, rng):
         return rng.integers(0, 4), rng.random() * rng.random() + rng.poisson(2.0), False

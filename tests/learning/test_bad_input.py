@@ -54,6 +54,7 @@ MISTAKES = {
     "each of 16 states": lambda: tabrl.evaluate("FrozenLake-v1", [0, 1]),
     "from 0 to 3": lambda: tabrl.predict("FrozenLake-v1", [4] * 16, gamma=1),
     "sum to 2": lambda: tabrl.evaluate("FrozenLake-v1", np.full((16, 4), 0.5)),
+    "different answers": lambda: tabrl.evaluate("FrozenLake-v1", lambda s: np.random.randint(4)),
     "takes 9": lambda: tabrl.evaluate("FrozenLake-v1", lambda s: 9),
     "no action for state 1": lambda: tabrl.predict(chain([1, 1]), {0: 0}, gamma=1),
     "illegal": lambda: tabrl.predict("gambler", lambda s: 30, gamma=1),

@@ -1,5 +1,6 @@
 """The `tabrl` command. Its modules import the library only when a verb runs, to keep `--help` quick."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments == ["--version"]:
         print(f"tabrl {__version__}")
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # arrows and labels may not be in its encoding
     try:
         with progress.compiling_told():
             return build()(arguments or ["--help"], prog_name="tabrl", standalone_mode=False) or 0

@@ -59,6 +59,8 @@ def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -
         )
     elif picture := display.arrows(result):
         print(f"\n{picture}")
+    elif out is None:
+        print("\nAdd --out policy.csv to get the policy as a table.")
     print_written(out, plot)
 
 

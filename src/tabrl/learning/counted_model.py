@@ -9,24 +9,27 @@ from tabrl.problems.labels import Range
 from tabrl.problems.mdp import MDP
 from tabrl.results.result import Result
 
+FALLBACK = 0.9999
 
-def solve_counts(edges: np.ndarray, allowed: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
-    """(S, A) values and (S,) best actions. What was never tried is valued below everything that was."""
+
+def solve_counts(
+    edges: np.ndarray, allowed: np.ndarray, gamma: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """(S, A) values, (S,) best actions, and the discount used. Actions never tried rank last."""
     q, choices = np.zeros(allowed.shape), allowed.argmax(axis=1)
     edges = edges[allowed[edges["state"], edges["action"]]]
     if len(edges):
         known = np.flatnonzero(np.bincount(edges["state"]))  # the model leaves out all other states
         solution = _solve(_model(edges, known, allowed.shape, 0.0), gamma)
         worst = float(solution.v.min())
-        if worst < 0 and not np.isin(edges["successor"], [*known, len(allowed)]).all():
+        if worst < 0 and not np.isin(edges["successor"], np.append(known, len(allowed))).all():
             solution = _solve(_model(edges, known, allowed.shape, gamma * worst), gamma)
         assert solution.q is not None
         tried = np.isfinite(solution.q)
         lowest = min(solution.q[tried].min(), 0.0)
-        q[:] = np.nextafter(lowest, -np.inf) if lowest else 0.0
-        q[known] = np.where(tried, solution.q, q[known])
-        choices[known] = solution.policy.choices
-    return np.where(allowed, q, -np.inf), choices
+        q[known] = np.where(tried, solution.q, np.nextafter(lowest, -np.inf) if lowest else 0.0)
+        choices[known], gamma = solution.policy.choices, solution.gamma
+    return np.where(allowed, q, -np.inf), choices, gamma
 
 
 def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown_value: float) -> MDP:
@@ -53,13 +56,12 @@ def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown
 
 
 def _solve(model: MDP, gamma: float) -> Result:
-    # The accuracy follows the rewards, so that their scale changes nothing.
-    size = float(abs(model.reward).max()) or 1.0
-    tol = 1e-7 * size if size < 1 else None
     try:
-        return solve(model, gamma=gamma, tol=tol)
+        solution = solve(model, gamma=gamma)
+        if np.isfinite(solution.v).all():
+            return solution
     except SolveError:
-        if gamma <= 0.9999:
+        if gamma <= FALLBACK:
             raise
-        # Early counts can show a loop whose way out has not been seen yet.
-        return solve(model, gamma=0.9999)
+    # Early counts can show a loop whose way out has not been seen yet.
+    return solve(model, gamma=FALLBACK)

@@ -83,4 +83,10 @@ class ModelBased(Agent, name="model-based"):
         return EpsilonGreedy(rate(0.0, memory.gamma), np.zeros(memory.width))
 
     def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
-        return solve_counts(run.rule.pool[: run.rule.used[0]], run.allowed(), run.memory.gamma)
+        q, choices, gamma = solve_counts(run.rule.pool[: run.rule.used[0]], run.allowed(), run.memory.gamma)
+        run.notes = (
+            {}
+            if gamma == run.memory.gamma
+            else {"note": f"the counts have no values at this gamma; these are at {gamma}"}
+        )
+        return q, choices

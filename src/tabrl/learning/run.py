@@ -67,6 +67,7 @@ class Run:
         self.rule = agent.rule(memory)
         self.behaviour = following.behaviour if following else agent.behaviour(memory)
         self.world: Any = None
+        self.notes: dict[str, Any] = {}  # what the agent says of its latest conclusion
         self._seed, self._chunk = int(seeds[0]), 1 if self.interpreted else 2048
 
     def _initial(self) -> np.ndarray:
@@ -183,9 +184,11 @@ class Run:
             raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
         q[~self.allowed()] = -np.inf
         choices = self.values.tied[:: self.memory.width].astype(np.int32)
-        if len(self.exits) and (self.values.states["ties"] > 1).any():
+        if len(self.exits):
             exits = self.exits.reshape(q.shape)
-            toward_finishing(choices, (q == q.max(axis=1, keepdims=True)) & (exits < len(q)), exits)
+            leaving = (q == self.values.states["top"][:, None]) & (exits < len(q))
+            if leaving[self.values.states["ties"] > 1].any():
+                toward_finishing(choices, leaving, exits)
         return q, choices
 
     def exploring_weights(self) -> np.ndarray:

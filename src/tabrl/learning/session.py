@@ -18,10 +18,11 @@ from tabrl.learning.following import Following
 from tabrl.learning.run import Run
 from tabrl.learning.settings import from_text
 from tabrl.learning.tracking import COLUMNS, tracker
-from tabrl.problems.fingerprints import model_fingerprint
+from tabrl.problems.fingerprints import fingerprint
 from tabrl.problems.mdp import MDP
 from tabrl.problems.simulator import Simulator
 from tabrl.problems.sources import Resolved
+from tabrl.problems.stepped import Stepped
 from tabrl.results.policy import Policy
 from tabrl.results.result import Result
 
@@ -95,8 +96,10 @@ class Session:
 
     def _identity(self) -> dict[str, Any]:
         problem = self.problem
-        parts = [problem.states.size, problem.actions.size, problem.time_limit]
-        parts.append(model_fingerprint(problem) if isinstance(problem, MDP) else problem.name)  # type: ignore[arg-type]
+        parts: list[Any] = [problem.states.size, problem.actions.size, problem.time_limit]
+        parts.append(fingerprint(problem) if isinstance(problem, MDP) else problem.name)
+        if isinstance(problem, Stepped) and problem.env.unwrapped.spec:
+            parts.append(fingerprint(problem.env.unwrapped.spec.kwargs))
         bare = replace(self.agent, initial=0.0) if hasattr(self.agent, "initial") else self.agent  # type: ignore[call-arg]
         uniform = self.following and self.following.uniform
         return {"problem": parts, "agent": bare.text(), "uniform": uniform, "track": self.track}
@@ -121,7 +124,7 @@ class Session:
             fields = {"q": q, "v": q.max(axis=1), "visits": run.table("visits")}
             fields["policy"] = Policy(problem.states, problem.actions, choices)
         details = {"ran_on": _where(problem), "truncated_episodes": int(run.cursors["truncations"][0])}
-        details |= self.agent.facts(run.rule)
+        details |= self.agent.facts(run.rule) | run.notes
         if isinstance(problem, MDP) and not self.agent.averages:
             details["learned_start_value"] = float((problem.start * fields["v"]).sum())
         if isinstance(problem, MDP) and not interrupted:

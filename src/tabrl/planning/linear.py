@@ -9,6 +9,7 @@ from tabrl.planning import graphs
 from tabrl.planning.rows import EPS, Rows, frozen, largest
 
 DENSE = 600  # states
+QUICK = 200  # states, up to which a dense solve takes less time than looking for a better way
 BAND_WORK = 400  # multiplications per outcome, up to which a band beats a general sparse factorisation
 BAND_ROOM = 8  # stored numbers per outcome
 TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected number of steps has
@@ -23,6 +24,8 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
         v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
         if v is not None:
             return v
+    if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
+        return v
     # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
     doubtful = (1 - gamma) * TRUSTED_STEPS < 1
     sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
@@ -47,6 +50,16 @@ def _by_doubling(chain: Rows, gamma: float) -> np.ndarray:
         v += gamma**steps * v.take(ahead)
         ahead, steps = ahead.take(ahead), 2 * steps
     return v
+
+
+def _by_components(chain: Rows, gamma: float) -> np.ndarray | None:
+    """With each state after those that it leads to, elimination has work to do only inside loops."""
+    _, order = graphs.components(chain)
+    place = np.full(chain.size + 1, chain.size)
+    place[order] = np.arange(chain.size)
+    ordered = chain.take(order.astype(np.int64))
+    v = _banded(ordered.leading_to(place[ordered.successor]), gamma, chain.size**3 / 30, chain.size**2)
+    return None if v is None else v[place]
 
 
 def _banded(chain: Rows, gamma: float, most_work: float, most_room: float) -> np.ndarray | None:

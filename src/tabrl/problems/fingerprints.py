@@ -12,10 +12,9 @@ import gymnasium
 import numpy as np
 
 from tabrl.problems.mdp import MDP
-from tabrl.problems.simulator_compiling import names_in
 
 
-def model_fingerprint(mdp: MDP) -> str:
+def _of_model(mdp: MDP) -> str:
     if "fingerprint" not in mdp.derived:
         arrays = (
             mdp.first,
@@ -34,7 +33,7 @@ def model_fingerprint(mdp: MDP) -> str:
 def fingerprint(problem: Any) -> str:
     """Of a model's numbers, or of the code and plain data behind a simulator or an environment."""
     if isinstance(problem, MDP):
-        return model_fingerprint(problem)
+        return _of_model(problem)
     return hashlib.sha256(repr(_essence(problem, set())).encode()).hexdigest()[:16]
 
 
@@ -46,6 +45,12 @@ def is_installed(thing: Any) -> bool:
     file = getattr(module, "__file__", None)
     own = module.__name__.partition(".")[0] == "tabrl"
     return own or file is None or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+
+
+def names_in(code: CodeType) -> list[str]:
+    """The global and attribute names that the code uses, those of its inner functions too."""
+    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in names_in(part)]
+    return [*code.co_names, *inner]
 
 
 def _essence(thing: Any, inside: set[int]) -> Any:

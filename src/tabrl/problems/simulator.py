@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tabrl import checks
 from tabrl.errors import ProblemError
+from tabrl.problems.fingerprints import fingerprint
 from tabrl.problems.labels import Labels, Product, Range
 
 
@@ -46,22 +46,30 @@ class Simulator:
         self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
         self.gamma = None if gamma is None else checks.discount(gamma)
         self.name, self.compile = name, compile
+        self._kept: dict[str, tuple[str, Any]] = {}
 
-    @cached_property
+    @property
     def compiled(self) -> Any:
         from tabrl.problems.simulator_compiling import compile_step
 
-        return compile_step(self)
+        return self._current(compile_step, self.step, self.reset)
 
-    @cached_property
+    @property
     def allowed(self) -> np.ndarray | None:
         """(S, A) bool, if `legal` was given."""
         from tabrl.problems.simulator_compiling import tabulate_legal
 
-        return None if self.legal is None else tabulate_legal(self)
+        return None if self.legal is None else self._current(tabulate_legal, self.legal)
+
+    def _current(self, build: Callable[[Simulator], Any], *functions: Any) -> Any:
+        """Compiling freezes the globals that functions read, so build again if one has changed."""
+        mark = fingerprint(functions)
+        if self._kept.get(build.__name__, ("",))[0] != mark:
+            self._kept[build.__name__] = mark, build(self)
+        return self._kept[build.__name__][1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("compiled", "allowed")}
+        return vars(self) | {"_kept": {}}
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.states.size:,} states, {self.actions.size:,} actions>"

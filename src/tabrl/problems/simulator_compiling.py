@@ -7,7 +7,7 @@ import linecache
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from numba.extending import is_jitted
 from tabrl.errors import ProblemError
 from tabrl.kernels import simulators
 from tabrl.kernels.compiling import users
+from tabrl.problems.fingerprints import names_in
 from tabrl.problems.labels import Labels, Product
 
 if TYPE_CHECKING:
@@ -47,12 +48,6 @@ def tabulate_legal(simulator: Simulator) -> np.ndarray:
 
 def _counts(labels: Labels) -> simulators.Counts:
     return tuple(part.size for part in labels.parts) if isinstance(labels, Product) else labels.size
-
-
-def names_in(code: CodeType) -> list[str]:
-    """The global and attribute names that the code uses, those of its inner functions too."""
-    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in names_in(part)]
-    return [*code.co_names, *inner]
 
 
 def _jitted(function: Any, done: dict[Any, Any]) -> Any:

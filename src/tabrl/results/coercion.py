@@ -46,6 +46,7 @@ def as_policy(
         return _tabulated(answers, states, actions)
     if callable(policy):
         asked = range(states.size) if terminal is None else np.flatnonzero(~terminal).tolist()
+        _refuse_random(policy, [states.native(index) for index in asked[:: len(asked) // 16 + 1]])
         return _tabulated(((index, _ask(policy, states.native(index))) for index in asked), states, actions)
     return _from_array(policy, states, actions)
 
@@ -58,6 +59,16 @@ def _ask(policy: Any, state: Any) -> Any:
         return policy(state)
     except LookupError:  # a look-up that covers only the states that can occur
         return _SILENT
+
+
+def _refuse_random(policy: Any, sample: list[Any]) -> None:
+    """One draw in each state would turn a random policy into quite another."""
+    for state in sample:
+        if len({repr(_ask(policy, state)) for _ in range(256 // len(sample))}) > 1:
+            raise PolicyError(
+                f"The policy gives different answers in state {state!r}. For a random policy, return a "
+                "dict of actions and their probabilities, or pass 'uniform'."
+            )
 
 
 def _tabulated(answers: Iterable[tuple[int, Any]], states: Labels, actions: Labels) -> Policy:

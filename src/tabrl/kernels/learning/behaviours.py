@@ -8,7 +8,7 @@ import numpy as np
 from tabrl.kernels.compiling import by_type, inline, kernel
 from tabrl.kernels.learning.alias import sample
 from tabrl.kernels.learning.chance import again, below, unit
-from tabrl.kernels.learning.schedules import Now, Rate, rate_at
+from tabrl.kernels.learning.schedules import Now, Opening, Rate, rate_at
 from tabrl.kernels.learning.values import Values
 from tabrl.kernels.machine import seldom, signed, u
 
@@ -53,7 +53,7 @@ def column(behaviour: Any, action: int) -> int:
 
 
 class EpsilonGreedy(NamedTuple):
-    epsilon: Rate
+    epsilon: Rate | Opening
     chances: np.ndarray
 
     def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:

@@ -106,4 +106,4 @@ class Opening(NamedTuple):
         return rate_at(self.later, now, visits) if now.age else 1.0
 
 
-Rate = Constant | OverVisits | OverSteps | Decay | Opening
+Rate = Constant | OverVisits | OverSteps | Decay
