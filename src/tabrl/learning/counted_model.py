@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabrl.errors import SolveError
+from tabrl.learning.shrinkage import shrunk
 from tabrl.planning.solving import solve
 from tabrl.problems.assembly import assemble
 from tabrl.problems.labels import Range
@@ -33,7 +34,7 @@ def solve_counts(
 
 
 def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown_value: float) -> MDP:
-    """The maximum-likelihood model. A state that was reached but never left ends, with `unknown_value`."""
+    """The estimated model. A state that was reached but never left ends, with `unknown_value`."""
     states, actions = shape
     places = np.full(states + 1, -1)
     places[known] = np.arange(len(known))
@@ -41,13 +42,14 @@ def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown
     order = np.argsort(pairs, kind="stable")
     edges, pairs = edges[order], pairs[order]
     samples = np.bincount(pairs, edges["count"], len(known) * actions)
+    chances = shrunk(edges["count"], samples[pairs])
     landing = places[edges["successor"]]
     return assemble(
         Range(len(known)),
         Range(actions),
         first=np.searchsorted(pairs, np.arange(len(samples) + 1)),
         landing=landing.clip(min=0),
-        probability=edges["count"] / samples[pairs],
+        probability=chances / np.bincount(pairs, chances)[pairs],
         reward=edges["rewards"] / edges["count"]
         + unknown_value * ((landing < 0) & (edges["successor"] < states)),
         ends=landing < 0,

@@ -68,7 +68,7 @@ class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
 class ModelBased(Agent, name="model-based"):
     """The default agent: it counts transitions, and plans with optimism about little-tried actions.
 
-    Its result is the exact solution of the counted model, without the optimism.
+    Its result solves the model that the counts suggest, without the optimism.
     """
 
     controls = True
