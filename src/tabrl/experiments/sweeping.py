@@ -32,7 +32,8 @@ from tabrl.problems.sources import Problem, Resolved, resolve
 from tabrl.problems.stepped import Stepped
 
 MAX_ROWS = 100_000_000  # runs × points
-BATCH_STEPS = 5_000_000  # enough to hide the cost of a batch, and little to lose to a kill
+CLUSTER_SHARES = 32  # an executor does not say how many workers it has
+BATCH_STEPS = 2_500_000  # enough to hide the cost of a batch, and little to lose to a kill
 
 
 def variations(agent: Agent | type[Agent] | str, **settings: Iterable[Any]) -> list[Agent]:
@@ -93,13 +94,11 @@ def sweep(
     stores = [] if out is None else _stores(out, resolved, jobs, width)
     batches = [[store.read(wanted)] for store in stores] or [[] for _ in jobs]
     missing = [np.setdiff1d(wanted, found[0].seeds) if found else wanted for found in batches]
-    size = _batch_size(
-        budget, sum(map(len, missing)), 64 if executor else workers, interpreted or bool(track)
-    )
+    sharing, slow = CLUSTER_SHARES if executor else workers, interpreted or bool(track)
     tasks = [
-        (index, jobs[index], left[first : first + size])
+        (index, jobs[index], part)
         for index, left in enumerate(missing)
-        for first in range(0, len(left), size)
+        for part in _batches(left, budget, sharing, slow)
     ]
     total = len(wanted) * len(jobs)
     done = total - sum(map(len, missing))
@@ -167,9 +166,11 @@ def _seeds(seeds: Any, most: int) -> np.ndarray:
     return np.sort(listed)
 
 
-def _batch_size(budget: Budget, runs: int, workers: int, slow: bool) -> int:
-    steps = min(budget.steps, 30 * budget.episodes)
-    return max(1, min(BATCH_STEPS // (steps * (200 if slow else 1)), math.ceil(runs / workers)))
+def _batches(seeds: np.ndarray, budget: Budget, workers: int, slow: bool) -> list[np.ndarray]:
+    """Even batches, as many for each worker. Guessing the cost wrongly changes no result."""
+    steps = len(seeds) * min(budget.steps, 30 * budget.episodes) * (200 if slow else 1)
+    count = min(len(seeds), workers * math.ceil(steps / BATCH_STEPS / workers))
+    return np.array_split(seeds, count) if count else []
 
 
 def _stores(out: PathLike, problem: Resolved, jobs: list[Job], points: int) -> list[Store]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl.kernels.compiling import inline, kernel
-from tabrl.kernels.machine import either, seldom, u
+from tabrl.kernels.machine import either, u
 
 # `rest` is at least every value but the leader's. `leader` is the best action, or -1 if there are `ties`.
 STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "i4"), ("ties", "u4")])
@@ -54,7 +54,7 @@ def assign(values: Values, state: int, action: int, new: float) -> None:
     else:
         crossed = (new != old) & ((new >= entry.top) | (old >= entry.top))
         entry.rest = new if new > entry.rest else entry.rest
-    if seldom(crossed):
+    if crossed:
         rank(values, state)
 
 
