@@ -56,12 +56,16 @@ def cases():
             f"show s{size}.npz --out t.csv",
         )
         for agent in ("q-learning", "model-based"):
-            call = lambda m=model, a=agent: tabrl.learn(m, a, steps=1e7, seed=0).scores  # noqa: E731
-            yield f"learn, {agent}, 10⁷ steps, {states}", call, f"learn {file} --agent {agent} --steps 1e7"
+            call = lambda m=model, a=agent: tabrl.learn(m, a, steps=3e6, seed=0).scores  # noqa: E731
+            yield (
+                f"learn, {agent}, 3 million steps, {states}",
+                call,
+                f"learn {file} --agent {agent} --steps 3e6",
+            )
         yield (
-            f"predict, 10⁷ steps, {states}",
-            lambda m=model: tabrl.predict(m, steps=1e7).scores,
-            f"predict {file} --steps 1e7",
+            f"predict, 3 million steps, {states}",
+            lambda m=model: tabrl.predict(m, steps=3e6).scores,
+            f"predict {file} --steps 3e6",
         )
     wide = tabrl.MDP.from_arrays(*random_sparse(100, 2000, 3))
     wide.save("wide.npz")
@@ -107,6 +111,7 @@ def main():
     header("Job", "Python, s", "Command, s", "Peak, MB")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for title, call, words in cases():
-            (warm,) = seconds(call, repeats=2)
+            (warm,) = seconds(call, repeats=1)
+            warm = seconds(call, repeats=2)[0] if warm < 5 else warm  # the first call may have compiled
             whole, peak = command(words)
             row(title, f"{warm:.2g}", f"{whole:.2g}", peak)

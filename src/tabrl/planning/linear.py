@@ -10,6 +10,7 @@ from tabrl.planning.rows import EPS, Rows, frozen, largest
 
 DENSE = 600  # states
 QUICK = 200  # states, up to which a dense solve takes less time than looking for a better way
+MIXING_SWEEPS = 400  # as long as a sparse solve takes
 BAND_WORK = 400  # multiplications per outcome, up to which a band beats a general sparse factorisation
 BAND_ROOM = 8  # stored numbers per outcome
 TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected number of steps has
@@ -26,6 +27,10 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
             return v
     if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
         return v
+    if chain.size > DENSE and (1 - gamma) * TRUSTED_STEPS >= 1:
+        guess, exact = _by_mixing(chain, gamma, guess)
+        if exact:
+            return guess
     # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
     doubtful = (1 - gamma) * TRUSTED_STEPS < 1
     sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
@@ -50,6 +55,30 @@ def _by_doubling(chain: Rows, gamma: float) -> np.ndarray:
         v += gamma**steps * v.take(ahead)
         ahead, steps = ahead.take(ahead), 2 * steps
     return v
+
+
+def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None) -> tuple[np.ndarray, bool]:
+    """Plain backups, and whether they reached rounding. They stop as soon as that looks far off.
+
+    Where a chain mixes fast, the residual soon becomes the same everywhere, and its series can be summed.
+    """
+    v, spare, earlier = (
+        np.zeros(chain.size + 1) if guess is None else guess.copy(),
+        np.zeros(chain.size + 1),
+        np.inf,
+    )
+    for left in range(MIXING_SWEEPS, 0, -10):
+        for _ in range(10):
+            low, high = chain.advance(gamma, v, spare)
+            v, spare = spare, v
+        spread, floor = high - low, 2 * chain.noise(v)
+        if spread <= floor:
+            v[:-1] += 0.0 if chain.ends else gamma / (1 - gamma) * (low + high) / 2
+            return v, True
+        if not spread * min(spread / earlier, 1.0) ** (left / 10) <= floor:
+            break
+        earlier = spread
+    return v, False
 
 
 def _by_components(chain: Rows, gamma: float) -> np.ndarray | None:
