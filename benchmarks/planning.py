@@ -1,12 +1,11 @@
 """The default solver beside QuantEcon's methods and mdpsolver, all to an accuracy of 1e-6.
 
-Run with `python benchmarks/planning.py`; `--small` only checks that it runs. Each peer runs in a child
-process, which is stopped once it is too slow to be the best. Its answer counts only if it is accurate.
+Each peer runs in a child process, which is stopped once it is too slow to be the best. Its answer counts
+only if it is accurate.
 """
 
 import multiprocessing
 import statistics
-import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -19,9 +18,10 @@ import numpy as np
 from scipy import sparse
 
 import tabrl
+from benchmarks.common import header, row
 
 TOL = 1e-6
-CAP = 5.0  # seconds that a peer may take, or ten times tabrl's time if that is more
+CAP = 2.0  # seconds that a peer may take, or ten times tabrl's time if that is more
 Arrays = tuple[sparse.csr_array, np.ndarray]  # P with row s*A + a, and R
 
 
@@ -43,10 +43,10 @@ def random_sparse(states: int, actions: int, outcomes: int) -> Arrays:
 
 def slippery_grid(side: int, goal: tuple[float, float], slip: float = 0.2) -> Arrays:
     """Each step costs 1, until an absorbing goal at the given shares of the height and width."""
-    row, column = np.divmod(np.arange(side * side), side)
+    line, column = np.divmod(np.arange(side * side), side)
     moves = [(-1, 0), (0, 1), (1, 0), (0, -1)]
     reached = np.column_stack(
-        [(row + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1) for down, right in moves]
+        [(line + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1) for down, right in moves]
     )
     home = round(goal[0] * (side - 1)) * side + round(goal[1] * (side - 1))
     R = np.full(reached.shape, -1.0)
@@ -70,17 +70,15 @@ def stock(states: int, orders: int = 8, demands: int = 8) -> Arrays:
     return _matrix(np.maximum(shelf - demand, 0), 1 / demands), R
 
 
-def models(small: bool) -> list[tuple[str, float, Callable[[], Arrays]]]:
-    def scaled(size: int, by: int = 100) -> int:
-        return size // by if small else size
-
+def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
     return [
-        ("random, 8 × 10", 0.99, partial(random_sparse, scaled(100_000), 8, 10)),
-        ("random, 4 × 3", 0.95, partial(random_sparse, scaled(1_000_000, 500), 4, 3)),
-        ("grid, goal in a corner", 0.999, partial(slippery_grid, scaled(300, 7), (1, 1))),
-        ("grid, goal inside", 0.99, partial(slippery_grid, scaled(200, 4), (0.3, 0.6), 0.4)),
-        ("queue", 0.999, partial(queue, scaled(50_000, 20))),
-        ("inventory", 0.999, partial(stock, scaled(20_000, 20))),
+        ("random, 8 × 10", 0.99, partial(random_sparse, 100_000, 8, 10)),
+        ("random, 4 × 5", 0.95, partial(random_sparse, 20_000, 4, 5)),
+        ("random, 4 × 3", 0.95, partial(random_sparse, 1_000_000, 4, 3)),
+        ("grid, goal in a corner", 0.999, partial(slippery_grid, 300, (1, 1))),
+        ("grid, goal inside", 0.99, partial(slippery_grid, 200, (0.3, 0.6), 0.4)),
+        ("queue", 0.999, partial(queue, 50_000)),
+        ("inventory", 0.999, partial(stock, 20_000)),
     ]
 
 
@@ -198,14 +196,15 @@ def _compare(name: str, gamma: float, build: Callable[[], Arrays]) -> tuple[list
     return speed, costs, best / seconds
 
 
-def _table(*rows: list[str]) -> None:
-    for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
-        print(f"| {' | '.join(row)} |")
+def _table(titles: list[str], *rows: list[str]) -> None:
+    header(*titles)
+    for cells in rows:
+        row(*cells)
     print()
 
 
-def main(small: bool = False) -> None:
-    speeds, costs, ratios = zip(*(_compare(*model) for model in models(small)), strict=True)
+def main() -> None:
+    speeds, costs, ratios = zip(*(_compare(*model) for model in models()), strict=True)
     print("Time to solve, as a multiple of tabrl's:\n")
     _table(["Model", "States", "γ", "tabrl", *PEERS, "Best peer"], *speeds)
     print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.\n")
@@ -214,7 +213,3 @@ def main(small: bool = False) -> None:
     for gamma in (0.99, 1.0):
         seconds, _ = _fastest(partial(tabrl.solve, lake, gamma=gamma), repeats=200)
         print(f"FrozenLake-v1 (16 states) at γ = {gamma}: {1000 * seconds:.2f} ms.")
-
-
-if __name__ == "__main__":
-    main(small="--small" in sys.argv)

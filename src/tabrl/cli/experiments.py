@@ -74,7 +74,7 @@ def sweep(
                 policy=running.policy(policy),
                 track=track,
                 points=options.whole("points", points),
-                progress=stack.enter_context(progress.bar("Runs")),
+                progress=stack.enter_context(progress.bar("Runs", at_once=True)),
             )
     except Interrupted as stop:
         print(stop.result, file=sys.stderr if as_json else sys.stdout)

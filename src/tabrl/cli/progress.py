@@ -9,13 +9,13 @@ from typing import Any
 
 
 @contextmanager
-def bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
-    """A `progress` callback. It draws only on a terminal, and only once there has been a wait."""
+def bar(title: str, *, at_once: bool = False) -> Iterator[Callable[[int, int], None] | None]:
+    """A `progress` callback. It draws only on a terminal, and unless `at_once` only after a wait."""
     began = time.monotonic()
     drawn: list[Any] = []
 
     def show(done: int, total: int) -> None:
-        if not drawn and time.monotonic() - began > 0.3 and done < total:
+        if not drawn and (at_once or time.monotonic() - began > 0.3) and done < total:
             from rich.console import Console
             from rich.progress import Progress
 
@@ -27,6 +27,8 @@ def bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
             display.update(task, completed=done, total=total)
 
     with ExitStack() as stack:
+        if at_once and sys.stderr.isatty():
+            show(0, 1)
         yield show if sys.stderr.isatty() else None
 
 
