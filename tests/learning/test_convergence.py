@@ -116,6 +116,13 @@ class TestDefaultAgent:
         arms = tabrl.MDP.from_events(0, lambda s: [0.5, 0.6], events)
         assert all(tabrl.learn(arms, steps=50_000, seed=seed).policy(0) == 0.6 for seed in range(60))
 
+    def test_finds_a_rare_large_reward(self):
+        def events(_, risky):
+            return [(0.01, 0, 1000.0, True), (0.99, 0, 0.0, True)] if risky else [(1.0, 0, 1.0, True)]
+
+        lottery = tabrl.MDP.from_events(0, lambda s: [0, 1], events)
+        assert all(tabrl.learn(lottery, steps=100_000, seed=seed).policy(0) == 1 for seed in range(20))
+
     @pytest.mark.parametrize("scale", [2.0**-30, 2.0**30])
     def test_ignores_the_scale_of_rewards(self, scale):
         plain, scaled = (

@@ -13,11 +13,13 @@ from tabrl.learning.agent import Agent, Explorer
 from tabrl.learning.agents import OFF_POLICY_EPSILON, QLearning
 from tabrl.learning.counted_model import solve_counts
 from tabrl.learning.memory import LINKS, Memory
-from tabrl.learning.schedules import Schedule, rate
+from tabrl.learning.schedules import Power, Schedule, rate
 
 if TYPE_CHECKING:
     from tabrl.learning.run import Run
 
+# Optimism goes by the rewards seen, so only chance finds a rare one that dwarfs them.
+CURIOSITY = Power(start=0.05, scale=100_000, end=0.005, by="step")
 MOST_PATIENT = 0.99  # the discount for exploring, at most
 
 
@@ -80,7 +82,7 @@ class ModelBased(Agent, name="model-based"):
         return sweeping.OptimisticRule(planner, outlook, **_model(memory))
 
     def behaviour(self, memory: Memory) -> Any:
-        return EpsilonGreedy(rate(0.0, memory.gamma), np.zeros(memory.width))
+        return EpsilonGreedy(rate(CURIOSITY, memory.gamma), np.zeros(memory.width))
 
     def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         q, choices, gamma = solve_counts(run.rule.pool[: run.rule.used[0]], run.allowed(), run.memory.gamma)

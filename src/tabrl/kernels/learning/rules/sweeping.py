@@ -118,7 +118,7 @@ class OptimisticRule(NamedTuple):
 
     This builds on the optimistic initial model of Szita and Lőrincz, but is told no largest reward: `hope`
     follows the rewards seen. Imagined samples grow as the root of the real ones, so no pair is written off
-    for good, while the share of steps spent exploring still falls to 0.
+    for good.
     """
 
     planner: Planner
