@@ -64,6 +64,14 @@ def test_one_failing_run_does_not_lose_the_others(workers, fault):
     assert result.failures["seed"].to_list() == [2] and fault in result.failures["error"][0]
 
 
+def test_a_sweep_leaves_the_users_class_alone():
+    step = Scripted.step
+    with ThreadPoolExecutor(1) as pool:
+        for where in ({"workers": 1}, {"executor": pool}):
+            tabrl.sweep(Scripted(lambda s, a: (0, 1.0, True, False)), AGENTS[:1], seeds=1, steps=5, **where)
+    assert Scripted.step is step
+
+
 def test_if_every_run_fails_the_error_is_raised():
     with pytest.raises(ZeroDivisionError):
         tabrl.sweep(Scripted(lambda s, a: 1 / 0), AGENTS[:1], seeds=2, steps=5, workers=1)

@@ -3,13 +3,12 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from tabrl.errors import SettingError
+from tabrl.experiments.parcels import Parcel
 from tabrl.kernels.learning.loop import TOTALS
 from tabrl.learning import curves
 from tabrl.learning.agent import Agent
@@ -18,7 +17,6 @@ from tabrl.learning.following import Following
 from tabrl.learning.run import Run
 from tabrl.learning.session import Session
 from tabrl.learning.tracking import COLUMNS
-from tabrl.problems.sources import Resolved, resolve
 from tabrl.problems.stepped import Stepped
 
 Curves = dict[str, np.ndarray]  # each column as (runs, points)
@@ -26,7 +24,7 @@ Curves = dict[str, np.ndarray]  # each column as (runs, points)
 
 @dataclass(frozen=True)
 class Job:
-    problem: Any  # resolved, or pickled for another process or for fresh copies of an environment
+    problem: Parcel
     agent: Agent
     gamma: float
     budget: Budget
@@ -41,7 +39,7 @@ class Batch:
     seeds: np.ndarray
     curves: Curves
     failures: dict[int, str] = field(default_factory=dict)
-    error: Exception | None = None  # the first failure itself
+    error: Exception | None = None  # the first failure itself, if any process can rebuild its kind
 
 
 def run_batch(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None = None) -> Batch:
@@ -51,7 +49,7 @@ def run_batch(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None = Non
         if isinstance(error, SettingError):
             raise
         if len(seeds) == 1:
-            return failed(seeds, error, keep=not isinstance(job.problem, bytes) or _survives_pickling(error))
+            return failed(seeds, error, keep=type(error).__module__ in ("builtins", "tabrl.errors"))
     return joined([run_batch(job, seeds[index : index + 1], tick) for index in range(len(seeds))])
 
 
@@ -71,28 +69,8 @@ def joined(batches: list[Batch]) -> Batch:
     return Batch(seeds, columns, failures, next((batch.error for batch in batches if batch.error), None))
 
 
-def _survives_pickling(error: Exception) -> bool:
-    try:
-        return isinstance(cloudpickle.loads(cloudpickle.dumps(error)), Exception)
-    except Exception:
-        return False
-
-
-@lru_cache(maxsize=2)
-def _shared(pickled: bytes) -> Resolved | None:
-    """One copy for the process, so that a simulator compiles once. An environment cannot be shared."""
-    problem = resolve(cloudpickle.loads(pickled))
-    return None if isinstance(problem, Stepped) else problem
-
-
-def _problem(job: Job) -> Resolved:
-    if not isinstance(job.problem, bytes):
-        return job.problem
-    return _shared(job.problem) or resolve(cloudpickle.loads(job.problem))
-
-
 def _curves(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None) -> Curves:
-    problem = _problem(job)
+    problem = job.problem.open()
     stops = job.budget.stops()
     totals = np.zeros((len(seeds), len(stops)), TOTALS)
     if job.track is None and not isinstance(problem, Stepped):
@@ -102,7 +80,7 @@ def _curves(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None) -> Cur
 
     values = np.empty(totals.shape)
     for index, seed in enumerate(seeds.tolist()):
-        problem = _problem(job) if index else problem
+        problem = job.problem.open() if index else problem
         following = None if job.policy is None else Following(problem, job.policy)
         session = Session(problem, job.agent, job.gamma, seed, job.budget, following, job.track)
         session.complete(session.start(), tick and (lambda *_: tick()))

@@ -5,7 +5,6 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -17,6 +16,7 @@ from tabrl.errors import Interrupted, SettingError, TabrlError
 from tabrl.experiments import workers as places
 from tabrl.experiments.comparison import Sweep
 from tabrl.experiments.jobs import Batch, Job, joined
+from tabrl.experiments.parcels import Parcel
 from tabrl.experiments.store import Store
 from tabrl.files import PathLike
 from tabrl.learning.agent import Agent, as_agent, with_settings
@@ -81,9 +81,9 @@ def sweep(
     interpreted = isinstance(resolved, Stepped) or (isinstance(resolved, Simulator) and not resolved.compile)
     if isinstance(resolved, Simulator) and resolved.compile:
         _ = resolved.compiled, resolved.allowed  # once, here, and not in a race between threads
-    sent: Any = resolved
-    if executor or isinstance(resolved, Stepped) or (interpreted and workers > 1):
-        sent = places.pickled(problem if callable(problem) else resolved)
+    sent = Parcel(problem if callable(problem) and isinstance(resolved, Stepped) else resolved)
+    if executor or (interpreted and workers > 1):
+        _ = sent.pickled  # so that a problem that cannot travel is refused now
     if verb == "predict":
         following = Following(resolved, policy)
         policy = "uniform" if following.uniform else following.policy
@@ -114,7 +114,7 @@ def sweep(
 
     def so_far() -> Sweep:
         runs = {name: joined(found) for name, found in zip(named, batches, strict=True)}
-        local = {name: replace(job, problem=None) for name, job in zip(named, jobs, strict=True)}
+        local = dict(zip(named, jobs, strict=True))
         return Sweep(resolved.name, resolved if isinstance(resolved, MDP) else None, local, runs)
 
     try:

@@ -1,6 +1,5 @@
 """Where batches run: threads, processes, or the user's executor."""
 
-import inspect
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -8,39 +7,13 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import contextmanager
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from tabrl.errors import ProblemError, SettingError
+from tabrl.errors import SettingError
 from tabrl.experiments.jobs import Batch, Job, failed, run_batch
-from tabrl.problems.fingerprints import is_installed
-from tabrl.problems.simulator import Simulator
-from tabrl.problems.stepped import Stepped
 
 Task = tuple[int, Job, np.ndarray]  # which agent, its job, and the seeds
 Receive = Callable[[int, Batch], None]
-
-
-def pickled(problem: Any) -> bytes:
-    """The problem with the user's own modules inside, since a worker may not have their files."""
-    parts = [problem]
-    if isinstance(problem, Simulator):
-        parts = [problem.step, problem.reset, problem.legal]
-    elif isinstance(problem, Stepped):
-        parts = [type(problem.env), type(problem.env.unwrapped)]
-    own = {inspect.getmodule(part) for part in parts if not is_installed(part)} - {None}
-    own = {module for module in own if module.__name__ not in cloudpickle.list_registry_pickle_by_value()}  # type: ignore[union-attr]
-    try:
-        for module in own:
-            cloudpickle.register_pickle_by_value(module)
-        return cloudpickle.dumps(problem)
-    except Exception as error:
-        raise ProblemError(
-            f"The problem cannot be copied for each run ({error}). Give sweep a function that builds it."
-        ) from error
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 class _Stopped(BaseException):
