@@ -91,7 +91,7 @@ def evaluate(
     if not isinstance(problem, MDP):
         from tabrl.learning.simulation import simulate
 
-        return simulate(problem, policy, gamma, limit, episodes, seed)
+        return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
     from tabrl.planning.evaluation import exact_value
 
     table = as_policy(

@@ -61,6 +61,30 @@ def test_a_changed_global_is_noticed():
     assert tabrl.learn(world, tabrl.QLearning(), steps=5).v[0] == 2
 
 
+def test_integers_and_choice_are_numpys():
+    def step(state, action, rng):
+        reward = rng.choice(PRICES) + rng.choice(3, p=[0.2, 0.3, 0.5]) + rng.integers(2, 5, endpoint=True)
+        return rng.integers(4), reward + rng.choice(7), False
+
+    worlds = [
+        tabrl.Simulator(step, lambda rng: 0, states=4, actions=1, compile=flag) for flag in (True, False)
+    ]
+    first, second = (tabrl.learn(world, tabrl.QLearning(), steps=500, seed=0).q for world in worlds)
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda s, a, rng: (0, 2**-a, True), "0.5 in Python"),
+        (lambda s, a, rng: (0, np.random.rand(), True), "Use `rng`"),
+    ],
+)
+def test_what_would_compile_wrongly_is_refused(step, message):
+    with pytest.raises(tabrl.TabrlError, match=message):
+        tabrl.learn(tabrl.Simulator(step, lambda rng: 0, states=1, actions=2))
+
+
 def test_the_generator_is_sound():
     def step(state, action, rng):
         return rng.integers(0, 4), rng.random() * rng.random() + rng.poisson(2.0), False

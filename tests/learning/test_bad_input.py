@@ -49,6 +49,12 @@ MISTAKES = {
     "state -1": lambda: tabrl.learn(paying(-1, 0.0), QLearning()),
     "state 0.5": lambda: tabrl.learn(paying(0.5, 0.0), QLearning()),
     "overflowed": lambda: tabrl.learn(paying(0, 1e308), QLearning(), steps=50),
+    "step must return": lambda: tabrl.learn(
+        type("Old", (Scripted,), {"step": lambda *_: (0, 0, 0, {})})(None)
+    ),
+    "reset must return": lambda: tabrl.learn(type("Old", (Scripted,), {"reset": lambda _, seed: 0})(None)),
+    "seed=None": lambda: tabrl.learn(type("Old", (Scripted,), {"reset": lambda _: (0, {})})(None)),
+    "truncates its": lambda: tabrl.evaluate(Scripted(lambda s, a: (0, 1, False, True)), [0], time_limit=5),
     "allows nothing": lambda: tabrl.learn(Scripted(None, mask=lambda s: np.zeros(1)), QLearning()),
     "has 3 entries": lambda: tabrl.learn(Scripted(None, mask=lambda s: np.ones(3)), QLearning()),
     "each of 16 states": lambda: tabrl.evaluate("FrozenLake-v1", [0, 1]),

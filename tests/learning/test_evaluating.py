@@ -1,5 +1,7 @@
 """`evaluate`, exactly and by simulation."""
 
+from collections import defaultdict
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -15,7 +17,8 @@ def best():
 
 def test_every_form_of_policy_is_evaluated_exactly(best):
     actions = [best(state) for state in range(16)]
-    for policy in (best, actions, dict(enumerate(actions)), actions.__getitem__, np.eye(4)[actions]):
+    sparse = defaultdict(int, {state: action for state, action in enumerate(actions) if action})
+    for policy in (best, sparse, actions, dict(enumerate(actions)), actions.__getitem__, np.eye(4)[actions]):
         estimate = tabrl.evaluate("FrozenLake-v1", policy)
         assert estimate.exact and estimate.low == estimate.high == pytest.approx(0.74016490)
     assert tabrl.evaluate("FrozenLake-v1", best, time_limit=None).value == pytest.approx(14 / 17)

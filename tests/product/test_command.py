@@ -112,6 +112,7 @@ def test_sweep(run):
         ("learn FrozenLake-v1 --steps 1e15 --plot picture.bmp", ".png"),
         ("sweep FrozenLake-v1 --steps 1e15 --metric nope", "metric"),
         ("sweep FrozenLake-v1 --steps 1e15 --plot a.png --kind nope", "kind"),
+        ("learn FrozenLake-v1 --arg is_slippery=no", "false"),
         ("learn nothing.py:Env", "no file"),
         ("predict FrozenLake-v1", "gamma"),
         ("predict FrozenLake-v1 --state x", "table"),

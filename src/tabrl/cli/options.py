@@ -45,7 +45,7 @@ def literal(text: str) -> Any:
     """A number, truth value, list or the like, in Python's or JSON's spelling; anything else is text."""
     for read in (json.loads, ast.literal_eval):
         try:
-            return read(text)
+            return read(text.lower() if text.lower() in ("true", "false") else text)
         except (ValueError, SyntaxError):
             continue
     return text
@@ -70,7 +70,13 @@ def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
     from tabrl.problems.mdp import MDP
     from tabrl.problems.sources import make
 
-    values = {key: literal(text) for key, text in named_values("--arg", arguments).items()}
+    texts = named_values("--arg", arguments)
+    for key, text in texts.items():
+        if text.lower() in ("yes", "no", "on", "off"):  # as text, each of them would count as true
+            raise SettingError(
+                f"Write --arg {key}=true or {key}=false; or for the word itself, {key}='\"{text}\"'."
+            )
+    values = {key: literal(text) for key, text in texts.items()}
     made = make(name, **values) if values or trust else name
     return MDP.from_gymnasium(made, trust=True) if trust and hasattr(made, "unwrapped") else made  # type: ignore[arg-type]
 

@@ -66,24 +66,3 @@ def reraise(typing: Any, condition: Any) -> Any:
             context.call_conv.return_exc(builder)
 
     return types.void(types.boolean), emit
-
-
-@intrinsic
-def generator_at(typing: Any, address: Any) -> Any:
-    """A NumPy `Generator` over the `bitgen_t` struct at `address`, without the cost of unboxing one."""
-    kind = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words = builder.inttoptr(arguments[0], cgutils.intp_t.as_pointer())
-        bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("NumPyRandomBitGeneratorType"))(
-            context, builder
-        )
-        for place, field in enumerate(
-            ("state", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double")
-        ):
-            setattr(bits, field, builder.load(cgutils.gep(builder, words, place)))
-        generator = cgutils.create_struct_proxy(kind)(context, builder)
-        generator.bit_generator = bits._getvalue()
-        return generator._getvalue()
-
-    return kind(types.intp), emit

@@ -10,8 +10,9 @@ from numba.core.errors import TypingError
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import overload
 
-from tabrl.kernels.calls import COMPILED_SIGNATURE, generator_at
+from tabrl.kernels.calls import COMPILED_SIGNATURE
 from tabrl.kernels.compiling import users
+from tabrl.kernels.generators import generator_at
 
 Counts = int | tuple[int, ...]
 

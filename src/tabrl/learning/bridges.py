@@ -1,6 +1,6 @@
 """Python functions through which the compiled loop steps an environment or an uncompiled simulator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from math import isfinite
 from operator import itemgetter
@@ -80,15 +80,22 @@ def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
                 )
 
     def reset(_: int) -> Outcome:
-        observation, info = problem.env.reset(seed=seeds.pop() if seeds else None)
+        opening: Any = problem.env.reset(seed=seeds.pop() if seeds else None)
+        if not (isinstance(opening, tuple) and len(opening) == 2 and isinstance(opening[1], Mapping)):
+            raise ProblemError(f"{problem.name}.reset must return (observation, info), not {opening!r:.60}.")
+        observation, info = opening
         state = index_of(observation, 0.0)
         if "action_mask" in info or state in masks:
             note_mask(state, info.get("action_mask"), False)
         return state, 0.0, GO_ON
 
     def step(action: int) -> Outcome:
-        reward: Any
-        observation, reward, terminated, truncated, info = env_step(action if send is None else send(action))
+        outcome: Any = env_step(action if send is None else send(action))
+        try:
+            observation, reward, terminated, truncated, info = outcome
+        except (TypeError, ValueError):
+            wanted = "(observation, reward, terminated, truncated, info)"
+            raise ProblemError(f"{problem.name}.step must return {wanted}, not {outcome!r:.60}.") from None
         try:
             state = indices[observation if key_of is None else key_of(observation)]
             if not isfinite(reward):

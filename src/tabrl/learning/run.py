@@ -133,7 +133,7 @@ class Run:
             if by_episodes and self.cursors["age"][0] > self.longest_episode:
                 raise ProblemError(
                     f"An episode has not ended after {self.longest_episode:,} steps. "
-                    "Give the problem a time limit, or give the budget in steps."
+                    "Give it a time limit; or give evaluate a gamma below 1, or learn a budget in steps."
                 )
             if tick:
                 tick()
@@ -150,6 +150,12 @@ class Run:
             assert isinstance(self.problem, Simulator)
             source = bridges.simulator_source(self.problem, *error.args[:2])
             raise bridges.bad_outcome(self.problem.states, source, *error.args[2:]) from None
+        except Exception as error:
+            if isinstance(self.world, worlds.Compiled):
+                error.add_note(
+                    "This came from the Simulator's compiled code. With compile=False, it shows the line."
+                )
+            raise
         speedup = CHUNK_SECONDS / max(time.perf_counter() - began, 1e-6)
         self._chunk = int(min(max(1, budget * min(speedup, 16)), 1 << 24))
         if signal == loop.STUCK:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabrl import checks
+from tabrl.errors import ProblemError
 from tabrl.intervals import mean_interval
 from tabrl.learning.curves import NEVER, Budget
 from tabrl.learning.following import Following
@@ -23,7 +24,14 @@ MAX_EPISODES = 100_000_000
 
 
 def simulate(
-    problem: Simulator | Stepped, policy: Any, gamma: float, time_limit: int | None, episodes: Any, seed: Any
+    problem: Simulator | Stepped,
+    policy: Any,
+    gamma: float,
+    time_limit: int | None,
+    episodes: Any,
+    seed: Any,
+    *,
+    own_limit: bool,
 ) -> Estimate:
     seed = checks.seed(seed)
     wanted = None if episodes is None else checks.count("episodes", episodes, 2, MAX_EPISODES)
@@ -36,6 +44,11 @@ def simulate(
 
     def add_up(tape: np.ndarray) -> None:
         nonlocal unfinished
+        if not own_limit and (tape["age"][tape["truncated"]] + 1 < run.time_limit).any():
+            raise ProblemError(
+                f"{problem.name} truncates its episodes itself, sooner than time_limit={time_limit}. "
+                "Leave time_limit out, or move its limit into gymnasium.wrappers.TimeLimit."
+            )
         ends = tape["terminated"] | tape["truncated"]
         paid = tape["reward"] if gamma == 1 else tape["reward"] * gamma ** tape["age"]
         returns = np.bincount(np.cumsum(ends) - ends, paid, ends.sum() + 1)

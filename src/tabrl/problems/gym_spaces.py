@@ -12,6 +12,8 @@ from tabrl.problems.labels import Labels, Product, Range
 
 def labels_of(env: Env) -> tuple[Labels, Labels]:
     """An environment's states and actions."""
+    if not (hasattr(env, "observation_space") and hasattr(env, "action_space")):
+        raise ProblemError(f"{type(env).__name__} needs an observation_space and an action_space.")
     states, actions = _labels(env.observation_space, "observation"), _labels(env.action_space, "action")
     checks.table_size(states.size, actions.size)
     return states, actions

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import linecache
+import math
+import random
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CellType, FunctionType
+from itertools import pairwise
+from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +27,7 @@ from tabrl.problems.labels import Labels, Product
 if TYPE_CHECKING:
     from tabrl.problems.simulator import Simulator
 
+COMPARED_STEPS = 200
 _REMEDY = "Change that, or pass compile=False to Simulator to run it uncompiled."
 
 
@@ -30,7 +35,52 @@ def compile_step(simulator: Simulator) -> Any:
     done: dict[Any, Any] = {}
     step, reset = _jitted(simulator.step, done), _jitted(simulator.reset, done)
     with _explained(list(done)):
-        return simulators.on_indices(step, reset, _counts(simulator.states), _counts(simulator.actions))
+        compiled = simulators.on_indices(step, reset, _counts(simulator.states), _counts(simulator.actions))
+    _compare_with_python(simulator, compiled)
+    return compiled
+
+
+def _compare_with_python(simulator: Simulator, compiled: Any) -> None:
+    """Take some steps both ways, since Numba's arithmetic is not quite Python's: its 2**-1 is 0."""
+    ours, theirs, picker = np.random.SFC64(0), np.random.SFC64(0), np.random.default_rng(0)
+    address, rng, allowed = ours.ctypes.bit_generator.value, np.random.Generator(theirs), simulator.allowed
+    states, actions, state = simulator.states, simulator.actions, -1
+    for _ in range(COMPARED_STEPS):
+        try:
+            if state < 0:
+                state = compiled(-1, 0, address)[0]
+            action = int(picker.choice(actions.size if allowed is None else np.flatnonzero(allowed[state])))
+            theirs.state = ours.state
+            successor, reward, _ = compiled(state, action, address)
+            reached, paid, terminated = simulator.step(states[state], actions[action], rng)
+        except Exception:  # the run itself reports faults, where they matter
+            return
+        alike = successor == (~states.find(reached) if terminated else states.find(reached))
+        same_draws = np.array_equal(ours.state["state"]["state"], theirs.state["state"]["state"])
+        if same_draws and not (alike and math.isclose(reward, paid, rel_tol=1e-5, abs_tol=1e-9)):
+            raise ProblemError(
+                f"step({states[state]!r}, {actions[action]!r}) gives {reached!r} and {paid!r} in Python, but "
+                f"{states[max(successor, ~successor)]!r} and {reward!r} compiled. Compiled, whole numbers "
+                f"have 64 bits and no negative powers, and global lists act as arrays. {_REMEDY}"
+            )
+        state = successor
+
+
+def _refuse_global_randomness(code: CodeType, scope: dict[str, Any]) -> None:
+    """Numba compiles `np.random` and `random`, but no seed of tabrl's reaches them."""
+    for one, following in pairwise(dis.get_instructions(code)):
+        used = scope.get(one.argval) if one.opname == "LOAD_GLOBAL" else None
+        owner = getattr(used, "__self__", None)
+        if (
+            any(used is module for module in (random, np.random))
+            or (used is np and following.argval == "random")
+            or isinstance(owner, random.Random | np.random.RandomState)
+        ):
+            line = one.positions and one.positions.lineno
+            raise ProblemError(
+                f"Line {line} of {code.co_filename} draws from a global generator. "
+                "Use `rng`, so that the seed fixes the run."
+            )
 
 
 def tabulate_legal(simulator: Simulator) -> np.ndarray:
@@ -57,6 +107,7 @@ def _jitted(function: Any, done: dict[Any, Any]) -> Any:
         raise ProblemError(f"Only plain functions can be compiled, not {function!r}. {_REMEDY}")
     if function not in done:
         scope, cells = dict(function.__globals__), tuple(CellType() for _ in function.__closure__ or ())
+        _refuse_global_randomness(function.__code__, scope)
         scope.setdefault("float", np.float64)  # Numba's own refuses `float(won)`, a common reward
         copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
         done[function] = users(copy)

@@ -1,7 +1,10 @@
 """A Gymnasium environment that can only be stepped."""
 
+import inspect
+
 import gymnasium
 
+from tabrl.errors import ProblemError
 from tabrl.problems import gym_tables
 from tabrl.problems.gym_spaces import labels_of
 
@@ -16,5 +19,11 @@ class Stepped:
         self.env = env
         self.states, self.actions = labels_of(env)
         self.name = gym_tables.name_of(env)
+        try:
+            inspect.signature(env.unwrapped.reset).bind(seed=0)
+        except TypeError:
+            raise ProblemError(
+                f"{self.name} needs Gymnasium's reset(self, *, seed=None, options=None)."
+            ) from None
         self.time_limit = gym_tables.time_limit_of(env)
         self.grid = gym_tables.grid_of(env)

@@ -1,6 +1,7 @@
 """From whatever the user calls a policy to a `Policy` over given states and actions."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def as_policy(
     if isinstance(policy, str) and policy == "uniform":
         allowed = np.ones((states.size, actions.size), bool) if allowed is None else allowed
         return Policy(states, actions, weights=allowed / allowed.sum(axis=1, keepdims=True).clip(min=1))
+    if isinstance(policy, Mapping) and hasattr(policy, "__missing__"):  # such as a defaultdict
+        policy = copy(policy).__getitem__
     if isinstance(policy, Mapping):
         by_index = {states.find(state): answer for state, answer in policy.items()}
         if by_index and max(by_index) < 0:
@@ -109,8 +112,8 @@ def _from_array(policy: Any, states: Labels, actions: Labels) -> Policy:
         return Policy(states, actions, weights=array)
     if array.ndim != 1:
         raise PolicyError(
-            "A policy is a Policy, a function or mapping from state to action, an array or 'uniform', "
-            f"not {policy!r:.60}."
+            "A policy is a Policy, a function or mapping from state to action, 'uniform', or an array of "
+            f"shape ({states.size},) or {states.size, actions.size}, not {array.shape or repr(policy)[:60]}."
         )
     if not ((array >= 0) & (array < actions.size) & (array == np.floor(array))).all():
         raise PolicyError(f"A policy's action indices must be whole numbers from 0 to {actions.size - 1}.")
