@@ -55,8 +55,26 @@ def deterministic(rng):
     return sparse_model(np.minimum(STATES + rng.integers(1, 9, (SIZE, 4, 1)), SIZE - 1), 1.0)
 
 
+def mostly_certain(rng):
+    chances = np.where(rng.random((SIZE, 4, 1)) < 0.3, 0.5, (1.0, 0.0))
+    P = sparse_model(rng.integers(SIZE, size=(SIZE, 4, 2)), chances)
+    P.eliminate_zeros()
+    return P
+
+
 @pytest.mark.parametrize(
-    "shape", [scattered, grid, shuffled_grid, banded, acyclic, ring_with_jumps, periodic, deterministic]
+    "shape",
+    [
+        scattered,
+        grid,
+        shuffled_grid,
+        banded,
+        acyclic,
+        ring_with_jumps,
+        periodic,
+        deterministic,
+        mostly_certain,
+    ],
 )
 @pytest.mark.parametrize(
     ("gamma", "goal"), [(0.9999, None), (0.99, "absorbing"), (1, "absorbing"), (1, "terminal")]

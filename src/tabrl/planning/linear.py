@@ -20,13 +20,15 @@ _CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
 def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> np.ndarray:
     """Exact but for rounding. `guess` only saves time."""
     if chain.outcomes == chain.size:
-        return _by_doubling(chain, gamma)
+        return _by_skipping(chain, gamma, guess)
     if chain.size > DENSE or not chain.small:
         v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
         if v is not None:
             return v
     if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
         return v
+    if chain.size > DENSE and 2 * np.count_nonzero(chain.counts == 1) > chain.size:
+        return _by_skipping(chain, gamma, guess)
     if chain.size > DENSE and (1 - gamma) * TRUSTED_STEPS >= 1:
         guess, exact = _by_mixing(chain, gamma, guess)
         if exact:
@@ -48,13 +50,37 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
     return np.append(solved[:, 0], 0.0)
 
 
-def _by_doubling(chain: Rows, gamma: float) -> np.ndarray:
-    """Where nothing is random, the return of 2n steps is that of n, and of n more from where those lead."""
-    v, ahead, steps = np.append(chain.reward, 0.0), np.append(chain.successor, chain.size), 1
-    while gamma**steps > EPS**2 and ahead.min() < chain.size and steps < 2**63:
-        v += gamma**steps * v.take(ahead)
-        ahead, steps = ahead.take(ahead), 2 * steps
-    return v
+def _by_skipping(chain: Rows, gamma: float, guess: np.ndarray | None) -> np.ndarray:
+    """Skip the states that have one outcome, and solve the smaller chain of the others.
+
+    The return of 2n certain steps is that of n, and of n more from where those lead.
+    """
+    certain = np.append(chain.counts == 1, False)
+    ahead = np.arange(chain.size + 1)
+    ahead[certain] = chain.successor.take(chain.first[certain])
+    paid, steps, span = np.append(chain.reward, 0.0) * certain, certain.astype(float), 1
+    while gamma**span > EPS**2 and span < 2**63 and certain.take(ahead).any():
+        paid += gamma**span * paid.take(ahead)
+        steps += steps.take(ahead)
+        ahead, span = ahead.take(ahead), 2 * span
+    kept = np.flatnonzero(~certain[:-1])
+    if not len(kept):
+        return paid
+
+    place = np.full(chain.size + 1, len(kept), np.uint32)
+    place[kept] = np.arange(len(kept))
+    rest, discount, ahead = chain.take(kept), gamma**steps, place.take(ahead)
+    onward, row_ends = rest.probability * discount.take(rest.successor), rest.first[1:].astype(np.intp)
+    # What the skipped steps discount away becomes a chance of ending.
+    smaller = Rows(
+        rest.offsets,
+        rest.first + rest.offsets,
+        np.insert(ahead.take(rest.successor), row_ends, len(kept)),
+        np.insert(onward, row_ends, rest.sums(rest.probability - onward)),
+        rest.reward + gamma * rest.sums(rest.probability * paid.take(rest.successor)),
+    )
+    v = chain_values(smaller, gamma, None if guess is None else np.append(guess.take(kept), 0.0))
+    return paid + discount * v.take(ahead)
 
 
 def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None) -> tuple[np.ndarray, bool]:
