@@ -35,10 +35,14 @@ def _matrix(successors: np.ndarray, chances: Any) -> sparse.csr_array:
     return P
 
 
-def random_sparse(states: int, actions: int, outcomes: int) -> Arrays:
+def random_sparse(states: int, actions: int, outcomes: int, certain: float = 0.0) -> Arrays:
+    """The share `certain` of the pairs have one outcome. Good policies then find loops, and mix slowly."""
     rng = np.random.default_rng(0)
     chances = rng.dirichlet(np.ones(outcomes), (states, actions))
-    return _matrix(rng.integers(states, size=chances.shape), chances), rng.random((states, actions))
+    successors, R = rng.integers(states, size=chances.shape), rng.random((states, actions))
+    alike = rng.random(R.shape) < certain
+    successors[alike] = successors[alike, :1]
+    return _matrix(successors, chances), R
 
 
 def slippery_grid(side: int, goal: tuple[float, float], slip: float = 0.2) -> Arrays:
@@ -75,6 +79,7 @@ def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
         ("random, 8 × 10", 0.99, partial(random_sparse, 100_000, 8, 10)),
         ("random, 4 × 5", 0.95, partial(random_sparse, 20_000, 4, 5)),
         ("random, 4 × 3", 0.95, partial(random_sparse, 1_000_000, 4, 3)),
+        ("random, 4 × 2, 70% certain", 0.99, partial(random_sparse, 200_000, 4, 2, 0.7)),
         ("grid, goal in a corner", 0.999, partial(slippery_grid, 300, (1, 1))),
         ("grid, goal inside", 0.99, partial(slippery_grid, 200, (0.3, 0.6), 0.4)),
         ("queue", 0.999, partial(queue, 50_000)),

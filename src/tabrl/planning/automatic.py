@@ -30,7 +30,7 @@ def automatic(rows: Rows, gamma: float, target: float, effort: Effort) -> np.nda
         if converged:
             return guess
         effort.route = "policy-iteration"
-    return policy_iteration(rows, gamma, target, effort, guess, lookahead=True)
+    return policy_iteration(rows, gamma, target, effort, guess, shortcuts=True)
 
 
 def _first_route(rows: Rows, gamma: float) -> str:

@@ -21,6 +21,7 @@ SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the res
 HOPELESS = 300  # sweeps: if six digits would take more, another route is faster
 PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
 _MARGIN = 256  # states by which its window widens with each sweep
+ROUGHNESS = 0.3  # its values may be off by this share of the Bellman residual
 
 
 @dataclass
@@ -108,7 +109,7 @@ def _evaluate_roughly(chain: Rows, gamma: float, v: np.ndarray, goal: float) -> 
         left, rate = high - low, (high - low) / left
         if left <= goal:
             break
-        slow = slow + 1 if rate > SLOW_SWEEP else 0
+        slow, misfit = (slow + 1, misfit) if rate > SLOW_SWEEP else (0, np.inf)
         if slow % 4 != 2:
             continue
         now, before = (v - old)[:-1], (old - older)[:-1]
@@ -142,15 +143,18 @@ def policy_iteration(
     target: float,
     effort: Effort,
     guess: np.ndarray | None = None,
-    lookahead: bool = False,
+    shortcuts: bool = False,
 ) -> np.ndarray:
     """Howard's method. A choice changes only for a clear gain, so ties cannot make it cycle.
 
     At γ = 1 it starts from a policy that finishes, and improving on one keeps that unless a loop pays.
-    With `lookahead`, cheap backups between evaluations carry news further than one step a round.
+    With `shortcuts`, cheap backups between evaluations carry news further than one step a round, and an
+    evaluation need only be as accurate as the policy is good, until that fails to raise the values.
     """
     step = _myopic(rows) if guess is None else rows.backup(gamma, guess)
-    policy, v = _first_policy(rows, gamma, step.choice.copy(), guess)
+    share = ROUGHNESS * (1 - gamma) if shortcuts else 0.0
+    leeway = share * (step.high - step.low)
+    policy, v = _first_policy(rows, gamma, step.choice.copy(), guess, leeway)
     rounds = stalls = 0
     while stalls < 3:
         effort.spend()
@@ -158,28 +162,29 @@ def policy_iteration(
         if settled(rows, step, target):
             break
         rounds += 1
-        if lookahead and (rounds > PLAIN_ROUNDS or (rows.small and 16 <= rows.size <= DENSE)):
+        if shortcuts and (rounds > PLAIN_ROUNDS or (rows.small and 16 <= rows.size <= DENSE)):
             ahead = _look_ahead(rows, gamma, step, policy)
             step = rows.backup(gamma, ahead, step)
         better = step.best[:-1] - step.q.take(policy) > rows.noise(v)
-        if not better.any():
+        if not (better.any() or leeway):
             break
         policy = np.where(better, step.choice, policy)
         chain = rows.take(policy)
         if gamma == 1:
             _refuse_loops(chain, step.best - ahead, 4 * rows.noise(v))
-        new = chain_values(chain, gamma, ahead)
-        stalls += (new - v).sum() <= 0  # only rounding can undo an improvement
+        leeway = 0.0 if stalls else share * (step.high - step.low)
+        new = chain_values(chain, gamma, ahead, leeway)
+        stalls += (new - v).sum() <= 0  # only leeway or rounding can undo an improvement
         v = new
     return v
 
 
 def _first_policy(
-    rows: Rows, gamma: float, policy: np.ndarray, guess: np.ndarray | None
+    rows: Rows, gamma: float, policy: np.ndarray, guess: np.ndarray | None, leeway: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """`policy` and its values; at γ = 1, another if it would never finish, or only after an eternity."""
     if gamma < 1:
-        return policy, chain_values(rows.take(policy), gamma, guess)
+        return policy, chain_values(rows.take(policy), gamma, guess, leeway)
     policy = graphs.finishing(rows, policy)
     chain = rows.take(policy)
     with suppress(SolveError):

@@ -17,10 +17,12 @@ TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected
 _CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
 
 
-def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> np.ndarray:
-    """Exact but for rounding. `guess` only saves time."""
+def chain_values(
+    chain: Rows, gamma: float, guess: np.ndarray | None = None, leeway: float = 0.0
+) -> np.ndarray:
+    """Exact but for rounding, or to a residual of `leeway` where that is quicker. `guess` only saves time."""
     if chain.outcomes == chain.size:
-        return _by_skipping(chain, gamma, guess)
+        return _by_skipping(chain, gamma, guess, leeway)
     if chain.size > DENSE or not chain.small:
         v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
         if v is not None:
@@ -28,9 +30,9 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
     if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
         return v
     if chain.size > DENSE and 2 * np.count_nonzero(chain.counts == 1) > chain.size:
-        return _by_skipping(chain, gamma, guess)
+        return _by_skipping(chain, gamma, guess, leeway)
     if chain.size > DENSE and (1 - gamma) * TRUSTED_STEPS >= 1:
-        guess, exact = _by_mixing(chain, gamma, guess)
+        guess, exact = _by_mixing(chain, gamma, guess, leeway)
         if exact:
             return guess
     # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
@@ -38,7 +40,7 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
     sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
     dense = chain.size <= DENSE or chain.size**2 <= 8 * chain.outcomes
     try:
-        solved = _dense(chain, gamma, sides) if dense else _sparse(chain, gamma, sides, guess)
+        solved = _dense(chain, gamma, sides) if dense else _sparse(chain, gamma, sides, guess, leeway)
     except (np.linalg.LinAlgError, RuntimeError):  # how NumPy and SuperLU say singular
         solved = np.full(sides.shape, np.nan)
     if doubtful and not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < TRUSTED_STEPS:
@@ -50,7 +52,7 @@ def chain_values(chain: Rows, gamma: float, guess: np.ndarray | None = None) -> 
     return np.append(solved[:, 0], 0.0)
 
 
-def _by_skipping(chain: Rows, gamma: float, guess: np.ndarray | None) -> np.ndarray:
+def _by_skipping(chain: Rows, gamma: float, guess: np.ndarray | None, leeway: float) -> np.ndarray:
     """Skip the states that have one outcome, and solve the smaller chain of the others.
 
     The return of 2n certain steps is that of n, and of n more from where those lead.
@@ -69,21 +71,21 @@ def _by_skipping(chain: Rows, gamma: float, guess: np.ndarray | None) -> np.ndar
 
     place = np.full(chain.size + 1, len(kept), np.uint32)
     place[kept] = np.arange(len(kept))
-    rest, discount, ahead = chain.take(kept), gamma**steps, place.take(ahead)
+    rest, discount, landing = chain.take(kept), gamma**steps, place.take(ahead)
     onward, row_ends = rest.probability * discount.take(rest.successor), rest.first[1:].astype(np.intp)
     # What the skipped steps discount away becomes a chance of ending.
     smaller = Rows(
         rest.offsets,
         rest.first + rest.offsets,
-        np.insert(ahead.take(rest.successor), row_ends, len(kept)),
+        np.insert(landing.take(rest.successor), row_ends, len(kept)),
         np.insert(onward, row_ends, rest.sums(rest.probability - onward)),
         rest.reward + gamma * rest.sums(rest.probability * paid.take(rest.successor)),
     )
-    v = chain_values(smaller, gamma, None if guess is None else np.append(guess.take(kept), 0.0))
-    return paid + discount * v.take(ahead)
+    v = chain_values(smaller, gamma, None if guess is None else np.append(guess.take(kept), 0.0), leeway)
+    return paid + discount * v.take(landing)
 
 
-def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None) -> tuple[np.ndarray, bool]:
+def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None, leeway: float) -> tuple[np.ndarray, bool]:
     """Plain backups, and whether they reached rounding. They stop as soon as that looks far off.
 
     Where a chain mixes fast, the residual soon becomes the same everywhere, and its series can be summed.
@@ -97,7 +99,7 @@ def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None) -> tuple[np.
         for _ in range(10):
             low, high = chain.advance(gamma, v, spare)
             v, spare = spare, v
-        spread, floor = high - low, 2 * chain.noise(v)
+        spread, floor = high - low, max(2 * chain.noise(v), leeway)
         if spread <= floor:
             v[:-1] += 0.0 if chain.ends else gamma / (1 - gamma) * (low + high) / 2
             return v, True
@@ -154,7 +156,9 @@ def _dense(chain: Rows, gamma: float, sides: np.ndarray) -> np.ndarray:
     return np.linalg.solve(matrix[:-1, :-1], sides)
 
 
-def _sparse(chain: Rows, gamma: float, sides: np.ndarray, guess: np.ndarray | None) -> np.ndarray:
+def _sparse(
+    chain: Rows, gamma: float, sides: np.ndarray, guess: np.ndarray | None, leeway: float
+) -> np.ndarray:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
@@ -167,10 +171,8 @@ def _sparse(chain: Rows, gamma: float, sides: np.ndarray, guess: np.ndarray | No
     matrix = sparse.diags_array(1 - gamma + gamma * chain.sums(chain.probability * moving)) - moves
     if not _thin(moves):
         _, order = graphs.components(chain)
-        guesses = (None if guess is None else guess[:-1], None)
-        solved = [
-            _krylov(chain, gamma, matrix, order, *given) for given in zip(sides.T, guesses, strict=False)
-        ]
+        solved = [_krylov(chain, gamma, matrix, order, sides[:, 0], guess, leeway)]
+        solved += [_krylov(chain, gamma, matrix, order, side, None, 0.0) for side in sides.T[1:]]
         if all(column is not None for column in solved):
             return np.array(solved).T
     return splu(matrix.tocsc()).solve(sides)
@@ -191,7 +193,13 @@ def _thin(moves: Any) -> bool:
 
 
 def _krylov(
-    chain: Rows, gamma: float, matrix: Any, order: np.ndarray, side: np.ndarray, guess: np.ndarray | None
+    chain: Rows,
+    gamma: float,
+    matrix: Any,
+    order: np.ndarray,
+    side: np.ndarray,
+    guess: np.ndarray | None,
+    leeway: float,
 ) -> np.ndarray | None:
     """BiCGSTAB, preconditioned by a sweep in `order`, restarted from its true residual. None if stalled."""
     from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
@@ -202,10 +210,10 @@ def _krylov(
         return v[:-1]
 
     preconditioner = LinearOperator(matrix.shape, swept, dtype=float)
-    v = np.zeros(chain.size) if guess is None else guess
+    v = np.zeros(chain.size) if guess is None else guess[:-1]
     for method, most in [(bicgstab, 500)] * 4 + [(gcrotmk, 100)] * 4:
         residual = side - matrix @ v
-        scale, floor = largest(residual), chain.noise(v)
+        scale, floor = largest(residual), max(chain.noise(v), leeway)
         if scale <= floor:
             return v
         accuracy = min(max(floor / scale / 30, 1e-10), 0.01)
