@@ -19,6 +19,8 @@ FORCING = 0.1  # modified policy iteration evaluates until this share of the Bel
 MOST_SWEEPS = 100  # ... or for this many sweeps
 SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the residual
 HOPELESS = 300  # sweeps: if six digits would take more, another route is faster
+BUSY = 0.02  # but while this share of the choices still changes, a better evaluation would be wasted
+BUSY_ROUNDS = 15  # ... for at most this many rounds
 PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
 _MARGIN = 256  # states by which its window widens with each sweep
 ROUGHNESS = 0.3  # its values may be off by this share of the Bellman residual
@@ -84,13 +86,14 @@ def partly_evaluating(
         # The fewer choices changed, the likelier that this policy is the last, and worth evaluating well.
         goal = max(gap * min(FORCING, changed / rows.size), target / 2, rows.noise(step.best))
         new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
-        if not (quick or patient):
+        staying = patient or (changed > BUSY * rows.size and effort.iterations <= BUSY_ROUNDS)
+        if not (quick or staying):
             return new, False
         moved = new - v
         drift = gamma * float((moved if rows.ends else moved[:-1]).max())
         v, step = new, rows.backup(gamma, new, step, drift)
         setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
-        if not patient and setbacks > 2:
+        if not staying and setbacks > 2:
             return step.best, False
     return step.best, True
 
