@@ -14,6 +14,8 @@ from tabrl.planning.graphs import closed_classes
 from tabrl.planning.linear import chain_values
 from tabrl.planning.rows import Rows
 
+_MISPLACED = 1e-6  # the share of an episode that an occupancy may lose or gain, far below the sampling error
+
 
 class Moves(NamedTuple):
     """Transitions in order of origin. A successor of S is an ending."""
@@ -87,5 +89,6 @@ class Chain:
         backwards = Moves(origin, successor, flow, np.bincount(self.place[:-1], start, size) / scale)
         # The solver wants rows that sum to 1; what an ending takes up, even if negative, is worth nothing.
         backwards = _with_endings(backwards, np.arange(size), 1 - np.bincount(origin, flow, size))
-        occupancy = (chain_values(_rows(backwards), self.gamma)[:-1] * scale).clip(min=0)
+        ratio = chain_values(_rows(backwards), self.gamma, leeway=_MISPLACED / scale.sum())
+        occupancy = (ratio[:-1] * scale).clip(min=0)
         return occupancy[:-1], float(occupancy[-1])
