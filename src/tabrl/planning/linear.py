@@ -86,7 +86,7 @@ def _by_skipping(chain: Rows, gamma: float, guess: np.ndarray | None, leeway: fl
 
 
 def _by_mixing(chain: Rows, gamma: float, guess: np.ndarray | None, leeway: float) -> tuple[np.ndarray, bool]:
-    """Plain backups, and whether they reached rounding. They stop as soon as that looks far off.
+    """Plain backups, and whether they reached `leeway` or rounding. They stop once that looks far off.
 
     Where a chain mixes fast, the residual soon becomes the same everywhere, and its series can be summed.
     """
