@@ -11,7 +11,7 @@ import numpy as np
 
 import tabrl
 from tabrl.logs.log import UNSEEN
-from tabrl.problems.sources import model_of
+from tabrl.problems.resolution import model_of
 
 
 def bandit(means):

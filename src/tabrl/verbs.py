@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.files import PathLike
-from tabrl.problems.mdp import MDP
-from tabrl.problems.sources import Problem, resolve
+from tabrl.problems.mdp.model import MDP
+from tabrl.problems.resolution import Problem, resolve
 from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
 from tabrl.results.result import Result
 
 if TYPE_CHECKING:
-    from tabrl.learning.agent import Agent
-    from tabrl.learning.session import Progress
+    from tabrl.learning.agents.agent import Agent
+    from tabrl.learning.runtime.session import Progress
     from tabrl.logs.log import Log
 
 
@@ -40,8 +40,8 @@ def predict(
     needed unless the problem has its own. Where there is a model, `track="error"` adds the root mean square
     error of the values to the curve. The other settings are those of `learn`.
     """
-    from tabrl.learning.agent import Agent, as_agent
-    from tabrl.learning.control import predict_problem
+    from tabrl.learning.agents.agent import Agent, as_agent
+    from tabrl.learning.api import predict_problem
 
     if isinstance(policy, Agent) and method is None:
         policy, method = None, policy
@@ -92,7 +92,7 @@ def evaluate(
         from tabrl.learning.simulation import simulate
 
         return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
-    from tabrl.planning.evaluation import exact_value
+    from tabrl.planning.policy_evaluation import exact_value
 
     table = as_policy(
         "uniform" if policy is None else policy,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tabrl.learning.shrinkage import shrunk
+from tabrl.learning.agents.shrinkage import shrunk
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from tabrl import MDP, load, solve
 from tabrl.errors import SettingError, SolveError
-from tabrl.planning.evaluation import exact_value
+from tabrl.planning.policy_evaluation import exact_value
 
 exact_methods = pytest.mark.parametrize(
     "method", [None, "value-iteration", "policy-iteration", "modified_policy_iteration"]

@@ -7,13 +7,13 @@ import typer
 from typer.testing import CliRunner
 
 from tabrl import load, make
-from tabrl.cli import planning
+from tabrl.cli import problems, solve
 from tabrl.problems.builtin import CATALOG
 
 
 def run(*words):
     app = typer.Typer()
-    for verb in (planning.solve, planning.problems):
+    for verb in (solve.solve, problems.problems):
         app.command()(verb)
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
 

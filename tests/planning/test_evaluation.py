@@ -5,8 +5,8 @@ import pytest
 
 from tabrl import MDP, Policy, solve
 from tabrl.errors import PolicyError
-from tabrl.planning.evaluation import exact_value, optimal_value, policy_values
-from tabrl.problems.sources import model_of
+from tabrl.planning.policy_evaluation import exact_value, optimal_value, policy_values
+from tabrl.problems.resolution import model_of
 
 STAY, GO, NONE = 0, 1, -1
 

@@ -6,9 +6,9 @@ import pytest
 
 from tabrl import MDP, Policy, make, solve
 from tabrl.errors import TabrlError
-from tabrl.planning.evaluation import exact_value, optimal_value, policy_values
-from tabrl.problems.gym_spaces import labels_of
-from tabrl.problems.sources import model_of
+from tabrl.planning.policy_evaluation import exact_value, optimal_value, policy_values
+from tabrl.problems.gym.spaces import labels_of
+from tabrl.problems.resolution import model_of
 from tabrl.results.coercion import as_policy
 
 

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import spsolve
 from tabrl import MDP, solve
 from tabrl.errors import SolveError
 from tabrl.planning import threads
-from tabrl.planning.evaluation import policy_values
+from tabrl.planning.policy_evaluation import policy_values
 
 SIZE = 1600
 STATES = np.arange(SIZE)[:, None, None]

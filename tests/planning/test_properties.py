@@ -8,7 +8,7 @@ from planning.references import discounted_values, limit, linear_program, models
 
 from tabrl import Policy, solve
 from tabrl.errors import SolveError
-from tabrl.planning.evaluation import policy_values
+from tabrl.planning.policy_evaluation import policy_values
 
 METHODS = (None, "value-iteration", "policy-iteration", "modified-policy-iteration")
 thorough = settings(derandomize=True, deadline=None, database=None, max_examples=120)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.cli import learning, main
-from tabrl.learning.agent import BY_NAME
+from tabrl.cli import learn, main
+from tabrl.learning.agents.agent import BY_NAME
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_options_mean_what_they_do_in_python(run):
 
 
 def test_the_help_names_every_agent():
-    assert all(name in learning.AGENTS for name, kind in BY_NAME.items() if kind.controls)
+    assert all(name in learn.AGENTS for name, kind in BY_NAME.items() if kind.controls)
 
 
 def test_the_users_own_problem_and_policy(run):

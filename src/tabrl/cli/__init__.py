@@ -6,7 +6,7 @@ import sys
 import typer
 
 from tabrl import __version__
-from tabrl.cli import experiments, judging, learning, logs, planning, progress, showing
+from tabrl.cli import evaluate, fit, learn, predict, problems, progress, show, solve, sweep
 from tabrl.errors import TabrlError
 
 INTERRUPTED = 130
@@ -19,8 +19,16 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    verbs = [learning.learn, judging.predict, judging.evaluate, planning.solve, logs.fit, experiments.sweep]
-    for verb in (*verbs, showing.show, planning.problems):
+    for verb in (
+        learn.learn,
+        predict.predict,
+        evaluate.evaluate,
+        solve.solve,
+        fit.fit,
+        sweep.sweep,
+        show.show,
+        problems.problems,
+    ):
         app.command(short_help=(verb.__doc__ or "").splitlines()[0])(verb)  # type: ignore[type-var]
     return app
 

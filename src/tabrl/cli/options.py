@@ -67,8 +67,8 @@ def whole(name: str, text: str | None) -> int | None:
 
 
 def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
-    from tabrl.problems.mdp import MDP
-    from tabrl.problems.sources import make
+    from tabrl.problems.mdp.model import MDP
+    from tabrl.problems.resolution import make
 
     texts = named_values("--arg", arguments)
     for key, text in texts.items():

@@ -33,7 +33,7 @@ def check_paths(out: Path | None, plot: Path | None, *inputs: str | Path | None)
 
 
 def write(result: Result, out: Path | None, plot: Path | None) -> None:
-    from tabrl.results.tables import write_table
+    from tabrl.results.frames import write_table
 
     if out is not None and out.suffix.lower() in _TABLES:
         write_table(result.to_frame("state" if result.v_by_time is None else "time"), out)
@@ -91,6 +91,6 @@ def _strict(value: Any) -> Any:
 
 
 def print_table(table: pl.DataFrame, rows: int = 20) -> None:
-    from tabrl.results.tables import as_text
+    from tabrl.results.frames import as_text
 
     print(as_text(table, rows))

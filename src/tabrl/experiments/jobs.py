@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import SettingError
-from tabrl.experiments.parcels import Parcel
+from tabrl.experiments.pickled_problem import PickledProblem
 from tabrl.kernels.learning.loop import TOTALS
-from tabrl.learning import curves
-from tabrl.learning.agent import Agent
-from tabrl.learning.curves import Budget
-from tabrl.learning.following import Following
-from tabrl.learning.run import Run
-from tabrl.learning.session import Session
-from tabrl.learning.tracking import COLUMNS
-from tabrl.problems.stepped import Stepped
+from tabrl.learning.agents.agent import Agent
+from tabrl.learning.runtime import curves
+from tabrl.learning.runtime.curves import Budget
+from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.metrics import COLUMNS
+from tabrl.learning.runtime.runner import Run
+from tabrl.learning.runtime.session import Session
+from tabrl.problems.gym.environment import Stepped
 
 Curves = dict[str, np.ndarray]  # each column as (runs, points)
 
 
 @dataclass(frozen=True)
 class Job:
-    problem: Parcel
+    problem: PickledProblem
     agent: Agent
     gamma: float
     budget: Budget

@@ -11,7 +11,7 @@ import numpy as np
 from tabrl.errors import FileError
 from tabrl.experiments.jobs import Batch, joined
 from tabrl.files import PathLike, replacing
-from tabrl.results.tables import frame, write_table
+from tabrl.results.frames import frame, write_table
 
 VERSION = 1
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError
+from tabrl.kernels.learning.environments import ROW, Replay
 from tabrl.kernels.learning.loop import TOTALS
-from tabrl.kernels.learning.worlds import ROW, Replay
-from tabrl.learning.agent import Agent
-from tabrl.learning.agents import DoubleQLearning, QLearning
-from tabrl.learning.curves import NEVER
-from tabrl.learning.run import Run
-from tabrl.problems.labels import Range
+from tabrl.learning.agents.agent import Agent
+from tabrl.learning.agents.td import DoubleQLearning, QLearning
+from tabrl.learning.runtime.curves import NEVER
+from tabrl.learning.runtime.runner import Run
+from tabrl.problems.spaces.labels import Range
 
 
 def replay(

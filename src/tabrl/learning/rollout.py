@@ -10,13 +10,13 @@ from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.learning.loop import TOTALS
 from tabrl.kernels.learning.rules.tape import ENTRY, TapeRule
-from tabrl.learning.agent import Agent
-from tabrl.learning.curves import Budget
-from tabrl.learning.following import Following
-from tabrl.learning.memory import Memory
-from tabrl.learning.run import Run
-from tabrl.problems.labels import Labels
-from tabrl.problems.sources import Problem, resolve
+from tabrl.learning.agents.agent import Agent
+from tabrl.learning.runtime.curves import Budget
+from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.memory import Memory
+from tabrl.learning.runtime.runner import Run
+from tabrl.problems.resolution import Problem, resolve
+from tabrl.problems.spaces.labels import Labels
 
 MAX_STEPS = 100_000_000
 

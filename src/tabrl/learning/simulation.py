@@ -9,13 +9,13 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import ProblemError
 from tabrl.intervals import mean_interval
-from tabrl.learning.curves import NEVER, Budget
-from tabrl.learning.following import Following
 from tabrl.learning.rollout import Tape, play
-from tabrl.learning.run import Run
-from tabrl.problems.gym_tables import without_time_limit
-from tabrl.problems.simulator import Simulator
-from tabrl.problems.stepped import Stepped
+from tabrl.learning.runtime.curves import NEVER, Budget
+from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.runner import Run
+from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.gym.tables import without_time_limit
+from tabrl.problems.simulator.simulator import Simulator
 from tabrl.results.estimate import Estimate
 
 NEGLIGIBLE = 1e-9  # a discounted episode is cut where the discount has fallen to this

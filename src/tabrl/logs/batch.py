@@ -7,7 +7,7 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.logs.passes import returns
-from tabrl.learning.agents import TD, MonteCarlo
+from tabrl.learning.agents.td import TD, MonteCarlo
 from tabrl.logs.chains import Chain, Moves, Pool
 from tabrl.logs.coding import factorize
 from tabrl.logs.counts import share

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabrl.planning.bellman import SparseModel
 from tabrl.planning.graphs import closed_classes
-from tabrl.planning.linear import chain_values
-from tabrl.planning.rows import Rows
+from tabrl.planning.linear_systems import chain_values
 
 _MISPLACED = 1e-6  # the share of an episode that an occupancy may lose or gain, far below the sampling error
 
@@ -31,11 +31,11 @@ class Pool(NamedTuple):
     reward: float
 
 
-def _rows(moves: Moves) -> Rows:
+def _rows(moves: Moves) -> SparseModel:
     size = len(moves.reward)
     first = np.searchsorted(moves.origin, np.arange(size + 1)).astype(np.uint32)
     offsets = np.arange(size + 1, dtype=np.uint32)
-    return Rows(offsets, first, moves.successor.astype(np.uint32), moves.probability, moves.reward)
+    return SparseModel(offsets, first, moves.successor.astype(np.uint32), moves.probability, moves.reward)
 
 
 def _with_endings(moves: Moves, states: np.ndarray, chances: np.ndarray) -> Moves:

@@ -14,7 +14,7 @@ from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.logs import cells
 from tabrl.logs.sheet import Sheet
-from tabrl.problems.labels import Listed
+from tabrl.problems.spaces.labels import Listed
 
 Bins = Mapping[str, int | Sequence[float] | None]
 

@@ -6,8 +6,8 @@ from tabrl.errors import LogError
 from tabrl.kernels.logs.passes import tally
 from tabrl.logs.coding import factorize
 from tabrl.logs.log import END, UNSEEN, Log
-from tabrl.problems.assembly import assemble
-from tabrl.problems.mdp import MDP
+from tabrl.problems.mdp.assembly import assemble
+from tabrl.problems.mdp.model import MDP
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

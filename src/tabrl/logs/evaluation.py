@@ -16,7 +16,7 @@ from tabrl.logs.estimation import MOST_OUTSIDE, Evidence, Outlook
 from tabrl.logs.folds import Folds
 from tabrl.logs.log import Log, checked
 from tabrl.logs.model import Model, Rule
-from tabrl.problems.labels import Listed
+from tabrl.problems.spaces.labels import Listed
 from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy

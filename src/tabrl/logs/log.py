@@ -11,14 +11,14 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import LogError
-from tabrl.problems.labels import Labels
-from tabrl.results import tables
+from tabrl.problems.spaces.labels import Labels
+from tabrl.results import frames
 
 if TYPE_CHECKING:
     import polars as pl
 
     from tabrl.logs.counts import Outcomes
-    from tabrl.problems.mdp import MDP
+    from tabrl.problems.mdp.model import MDP
 
 END = -1  # the successor of a step that ended its episode
 UNSEEN = -2  # the successor of a cut-off episode's last step, if the log does not show it
@@ -83,11 +83,11 @@ class Log:
         }
         if self.propensity is not None:
             numbers["propensity"] = self.propensity
-        return tables.beside(
-            tables.labelled(self.states, "state", self.state),
-            tables.labelled(self.actions, "action", self.action),
-            tables.labelled(self.states, "state", np.maximum(self.successor, END)).rename("next_{}".format),
-            tables.frame(numbers),
+        return frames.beside(
+            frames.labelled(self.states, "state", self.state),
+            frames.labelled(self.actions, "action", self.action),
+            frames.labelled(self.states, "state", np.maximum(self.successor, END)).rename("next_{}".format),
+            frames.frame(numbers),
         )
 
     def to_mdp(self) -> MDP:

@@ -12,7 +12,7 @@ from tabrl.logs.episodes import Steps
 from tabrl.logs.log import Log
 from tabrl.logs.sheet import Sheet, Wanted
 from tabrl.logs.sources import read_sheet
-from tabrl.problems.labels import Labels, Range
+from tabrl.problems.spaces.labels import Labels, Range
 
 Names = str | Sequence[str] | None
 

@@ -9,8 +9,8 @@ from tabrl.errors import LogError, SettingError
 from tabrl.logs import cells, coding
 from tabrl.logs.reading import Names, column_roles, wanted_columns
 from tabrl.logs.sources import read_sheet
-from tabrl.problems.assembly import SUM_TOLERANCE, assemble
-from tabrl.problems.mdp import MDP
+from tabrl.problems.mdp.assembly import SUM_TOLERANCE, assemble
+from tabrl.problems.mdp.model import MDP
 
 
 def read_model(

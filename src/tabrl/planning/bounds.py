@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl.errors import SolveError
-from tabrl.planning.automatic import automatic
-from tabrl.planning.iteration import Effort, Endless
-from tabrl.planning.rows import EPS, Rows, largest
+from tabrl.planning.bellman import EPS, SparseModel, largest
+from tabrl.planning.solvers.default import automatic
+from tabrl.planning.solvers.iteration import Effort, Endless
 
-Method = Callable[[Rows, float, float, Effort], np.ndarray]
+Method = Callable[[SparseModel, float, float, Effort], np.ndarray]
 
 DEFAULT_TOL = 1e-6
 RELATIVE_TOL = 1e-9  # of the largest value: what the default accepts if rounding rules out DEFAULT_TOL
@@ -50,7 +50,7 @@ class Unproven(SolveError):
         return "Episodes can last too long for floating point to prove the values. Use a smaller gamma."
 
 
-def proven(rows: Rows, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
+def proven(rows: SparseModel, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
     """The optimal values to within `tol`. At γ = 1 every state must be able to finish."""
     # With tiny rewards an absolute tolerance would accept any policy.
     aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(rows))
@@ -110,7 +110,7 @@ def check_bound(bound: float, tol: float | None, v: np.ndarray) -> None:
         raise Unproven(bound, tol, v)
 
 
-def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
+def discounted(rows: SparseModel, gamma: float, v: np.ndarray) -> Proof:
     """One backup's proof. The values move into the proven interval by as little as possible."""
     q, best, choice, low, high = rows.backup(gamma, v)
     noise = rows.rounding * max(largest(v), largest(best))
@@ -122,7 +122,7 @@ def discounted(rows: Rows, gamma: float, v: np.ndarray) -> Proof:
     return Proof(best, q, choice, bound)
 
 
-def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
+def _weighted(rows: SparseModel, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
     """The proof for values of zero, in a model whose true rewards are up to `slack` below those of `rows`."""
     policy = rows.greedy(rows.reward)
     taken = rows.reward + slack >= rows.by_pair(rows.reward.take(policy) - slack.take(policy))
@@ -136,7 +136,7 @@ def _weighted(rows: Rows, gamma: float, slack: np.ndarray, route: str, attempt: 
     return Proof(np.zeros(rows.size + 1), rows.reward, policy, bound, taken)
 
 
-def _moved(rows: Rows, proof: Proof, base: np.ndarray, error: float) -> Proof:
+def _moved(rows: SparseModel, proof: Proof, base: np.ndarray, error: float) -> Proof:
     """A proof about values relative to `base`, as one about the values themselves."""
     v = base + proof.v
     bound = proof.bound + error + ROUNDS * EPS * largest(v)
@@ -145,7 +145,7 @@ def _moved(rows: Rows, proof: Proof, base: np.ndarray, error: float) -> Proof:
     return proof._replace(v=v, q=q, bound=bound)
 
 
-def _reward_scale(rows: Rows) -> float:
+def _reward_scale(rows: SparseModel) -> float:
     top = float(rows.reward.max())
     if abs(top) >= 1:
         return abs(top)

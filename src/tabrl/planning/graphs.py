@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tabrl.planning.rows import Rows, frozen, remembered
+from tabrl.planning.bellman import SparseModel, frozen, remembered
 
 INTERPRETED = 20_000  # edges that a process searches in plain Python, in about the time loading takes
 _searched = 0
 
 
-def _search(name: str, rows: Rows) -> Callable[..., Any]:
+def _search(name: str, rows: SparseModel) -> Callable[..., Any]:
     """A kernel, uncompiled until enough work has come along to pay for loading it."""
     from tabrl.kernels.planning import graphs
 
@@ -22,7 +22,7 @@ def _search(name: str, rows: Rows) -> Callable[..., Any]:
 
 
 @remembered
-def _sources(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _sources(rows: SparseModel) -> tuple[np.ndarray, np.ndarray]:
     starts = np.zeros(rows.size + 2, np.int64)
     np.add.at(starts[1:], rows.successor, 1)
     starts.cumsum(out=starts)
@@ -31,7 +31,7 @@ def _sources(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return starts, sources
 
 
-def _spread(rows: Rows, seeds: np.ndarray, usable: np.ndarray, needed: np.ndarray) -> np.ndarray:
+def _spread(rows: SparseModel, seeds: np.ndarray, usable: np.ndarray, needed: np.ndarray) -> np.ndarray:
     distance = seeds.astype(np.int32) - 1
     queue, queued = np.empty(rows.size + 1, np.uint32), np.count_nonzero(seeds)
     if queued:
@@ -40,26 +40,26 @@ def _spread(rows: Rows, seeds: np.ndarray, usable: np.ndarray, needed: np.ndarra
     return distance
 
 
-def only(rows: Rows, states: Any) -> np.ndarray:
+def only(rows: SparseModel, states: Any) -> np.ndarray:
     """The set of the given states."""
     members = np.zeros(rows.size + 1, bool)
     members[states] = True
     return members
 
 
-def distances(rows: Rows, seeds: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+def distances(rows: SparseModel, seeds: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
     """The fewest steps in which each state can reach one of `seeds` by `usable` pairs, or -1."""
     usable = np.ones(len(rows.reward), bool) if usable is None else usable.copy()
     return _spread(rows, seeds, usable, np.ones(rows.size, np.int64))
 
 
-def avoid(rows: Rows, seeds: np.ndarray, usable: np.ndarray) -> np.ndarray:
+def avoid(rows: SparseModel, seeds: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Clear each `usable` pair that risks `seeds` or a state left with no pair. Returns all those states."""
     needed = np.bincount(rows.owner[usable], minlength=rows.size)
     return _spread(rows, seeds | np.append(needed == 0, False), usable, needed) >= 0
 
 
-def components(rows: Rows, usable: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def components(rows: SparseModel, usable: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each state's strongly connected component, and an order that puts states after those they lead to."""
     targets = rows.successor
     if usable is not None:
@@ -70,19 +70,19 @@ def components(rows: Rows, usable: np.ndarray | None = None) -> tuple[np.ndarray
     return label, order[order != rows.size]
 
 
-def leaving(rows: Rows, label: np.ndarray) -> np.ndarray:
+def leaving(rows: SparseModel, label: np.ndarray) -> np.ndarray:
     """The pairs that can lead to a state with another label."""
     return rows.sums(label.take(rows.successor) != label.take(rows.owner).repeat(rows.counts)) > 0
 
 
-def closed_classes(rows: Rows) -> np.ndarray:
+def closed_classes(rows: SparseModel) -> np.ndarray:
     """For each state a label shared by its class, if no pair leaves that, and otherwise -1."""
     label, _ = components(rows)
     left = only(rows, label[rows.owner[leaving(rows, label)]])
     return np.where(left[label], -1, label)[:-1]
 
 
-def end_components(rows: Rows, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def end_components(rows: SparseModel, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest sets where `usable` pairs can circle for ever: each state's label, and those pairs."""
     alone = np.arange(rows.size + 1, dtype=np.int32)
     moving = leaving(rows, alone)
@@ -97,13 +97,13 @@ def end_components(rows: Rows, usable: np.ndarray) -> tuple[np.ndarray, np.ndarr
         moving &= ~escaping
 
 
-def finishing(rows: Rows, policy: np.ndarray) -> np.ndarray:
+def finishing(rows: SparseModel, policy: np.ndarray) -> np.ndarray:
     """`policy`, but heading for the sink wherever it would never get there. Every state must be able to."""
     stuck = distances(rows.take(policy), only(rows, rows.size))[:-1] < 0
     return np.where(stuck, heading(rows), policy) if stuck.any() else policy
 
 
-def heading(rows: Rows) -> np.ndarray:
+def heading(rows: SparseModel) -> np.ndarray:
     """The policy that is likeliest to bring the sink closer with each step."""
     usable = rows.reward > -np.inf
     distance = distances(rows, only(rows, rows.size), usable)

@@ -15,7 +15,7 @@ from tabrl.results.estimate import short
 from tabrl.results.result import Result
 
 if TYPE_CHECKING:
-    from tabrl.experiments.comparison import Sweep
+    from tabrl.experiments.sweep import Sweep
 
 _TITLES = {
     "mean_return": "return per episode while learning",

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from tabrl.problems.labels import Labels
+from tabrl.problems.spaces.labels import Labels
 from tabrl.results.result import Result
 
 _LARGEST_LETTERED = 2500  # cells

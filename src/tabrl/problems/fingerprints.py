@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tabrl.problems.mdp import MDP
+from tabrl.problems.mdp.model import MDP
 
 
 def _of_model(mdp: MDP) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import PolicyError
-from tabrl.problems.labels import Labels, Range
+from tabrl.problems.spaces.labels import Labels, Range
 from tabrl.results.policy import NO_ACTION, Policy
 from tabrl.results.result import Result
 

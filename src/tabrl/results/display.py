@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabrl.results import tables
+from tabrl.results import frames
 from tabrl.results.estimate import Estimate, short
 
 if TYPE_CHECKING:
@@ -92,5 +92,5 @@ def html(result: Result) -> str:
         for name, value in _lines(result).items()
     )
     picture = arrows(result)
-    policy = f"<pre>{escape(picture)}</pre>" if picture else tables.of_result(result, rows=10)._repr_html_()
+    policy = f"<pre>{escape(picture)}</pre>" if picture else frames.of_result(result, rows=10)._repr_html_()
     return f"<div><b>{escape(f'{result.method} on {result.problem}')}</b><table>{facts}</table>{policy}</div>"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import LabelError, PolicyError
-from tabrl.problems.labels import Labels
+from tabrl.problems.spaces.labels import Labels
 
 NO_ACTION = -1
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from tabrl.errors import LabelError, SettingError
 from tabrl.files import PathLike
-from tabrl.problems.grid import Grid
-from tabrl.problems.labels import Labels
-from tabrl.results import display, storage, tables
+from tabrl.problems.spaces.grid import Grid
+from tabrl.problems.spaces.labels import Labels
+from tabrl.results import display, frames, io
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy
 
@@ -76,7 +76,7 @@ class Result:
     @property
     def curve(self) -> pl.DataFrame:
         """The learning curve: a row for each stretch of the run."""
-        return tables.frame(self.history)
+        return frames.frame(self.history)
 
     def value(self, state: Any, t: int = 0) -> float:
         """The value of `state`; with a horizon, `t` steps into the episode."""
@@ -103,7 +103,7 @@ class Result:
 
     def to_frame(self, by: str = "state") -> pl.DataFrame:
         """A row for each state; with `by="action"`, for each state and legal action; `by="time"` likewise."""
-        return tables.of_result(self, by)
+        return frames.of_result(self, by)
 
     def summary(self) -> dict[str, Any]:
         """The facts that the repr shows, as plain data."""
@@ -111,7 +111,7 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """Write the result atomically; `tabrl.load` reads it."""
-        storage.save(self, path)
+        io.save(self, path)
 
     def __repr__(self) -> str:
         return display.text(self)

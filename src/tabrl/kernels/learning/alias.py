@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tabrl.kernels.compiling import inline, kernel
-from tabrl.kernels.machine import either, u, wide_product
+from tabrl.kernels.intrinsics import either, u, wide_product
+from tabrl.kernels.jit import inline, kernel
 
 # One column of an alias table, with both of its outcomes, so that a draw touches one cache line.
 # `successors` holds the slot's own in its low half, and its alias in the high half.

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.compiling import by_type, inline, kernel
+from tabrl.kernels.intrinsics import seldom, signed, u
+from tabrl.kernels.jit import by_type, inline, kernel
 from tabrl.kernels.learning.alias import sample
-from tabrl.kernels.learning.chance import again, below, unit
+from tabrl.kernels.learning.q_table import Values
 from tabrl.kernels.learning.schedules import Now, Opening, Rate, rate_at
-from tabrl.kernels.learning.values import Values
-from tabrl.kernels.machine import seldom, signed, u
+from tabrl.kernels.rng import again, below, unit
 
 NO_ACTION = -1
 

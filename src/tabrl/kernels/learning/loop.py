@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabrl.kernels.calls import RAISED, reraise
-from tabrl.kernels.compiling import inline, kernel
+from tabrl.kernels.intrinsics import copy_bytes, seldom, u
+from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
-from tabrl.kernels.learning.chance import STRIDE, draw
-from tabrl.kernels.learning.rules.rule import Step, cut, looks_ahead, update
+from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, begin, move
+from tabrl.kernels.learning.q_table import Values
+from tabrl.kernels.learning.rules.protocol import Step, cut, looks_ahead, update
 from tabrl.kernels.learning.schedules import Now, a_step_later
-from tabrl.kernels.learning.values import Values
-from tabrl.kernels.learning.worlds import GO_ON, TRUNCATED, begin, move
-from tabrl.kernels.machine import copy_bytes, seldom, u
+from tabrl.kernels.rng import STRIDE, draw
 
 STUCK = RAISED + 1  # the behaviour has no action in the cursor's state
 BETWEEN_EPISODES = -1

@@ -7,7 +7,7 @@ library calls out of the usual loops.
 import math
 from typing import Any, NamedTuple
 
-from tabrl.kernels.compiling import by_type, inline
+from tabrl.kernels.jit import by_type, inline
 
 POWER, LINEAR, EXPONENTIAL = range(3)
 CLOCKS = ("visit", "step", "episode")

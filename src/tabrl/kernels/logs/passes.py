@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabrl.kernels.compiling import kernel
+from tabrl.kernels.jit import kernel
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabrl.kernels.compiling import inline, kernel
+from tabrl.kernels.jit import inline, kernel
 
 _ZERO, _NINE, _MINUS, _PLUS, _QUOTE, _SPACE = np.frombuffer(b'09-+" ', np.uint8)
 

@@ -1,1 +1,1 @@
-"""Compiled pieces of planning. Their arrays are those of `tabrl.planning.rows.Rows`."""
+"""Compiled pieces of planning. Their arrays are those of `tabrl.planning.bellman.SparseModel`."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy import uint64
 
-from tabrl.kernels.compiling import inline, kernel
-from tabrl.kernels.machine import either, prefetch
+from tabrl.kernels.intrinsics import either, prefetch
+from tabrl.kernels.jit import inline, kernel
 
 Index = Any  # unsigned when compiled, which a Python range cannot express
 ONE = uint64(1)

@@ -7,7 +7,7 @@ Nothing is subtracted, so no pivoting is needed, and accuracy does not depend on
 from numpy import ndarray as Array
 from numpy import uint64
 
-from tabrl.kernels.compiling import kernel
+from tabrl.kernels.jit import kernel
 from tabrl.kernels.planning.backups import ONE, span
 
 

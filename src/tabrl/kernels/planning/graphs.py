@@ -2,7 +2,7 @@
 
 from numpy import ndarray as Array
 
-from tabrl.kernels.compiling import kernel
+from tabrl.kernels.jit import kernel
 
 
 @kernel

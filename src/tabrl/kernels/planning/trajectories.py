@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy import uint64
 
-from tabrl.kernels.compiling import kernel
+from tabrl.kernels.jit import kernel
 from tabrl.kernels.planning.backups import expected, span
 
 

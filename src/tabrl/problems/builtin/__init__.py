@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from tabrl.problems.builtin.chains import maximization_bias, random_walk, river_swim
-from tabrl.problems.builtin.games import blackjack, gambler, ludo
+from tabrl.problems.builtin.chance import blackjack, gambler, ludo
 from tabrl.problems.builtin.grids import dyna_maze, gridworld, windy_grid
 from tabrl.problems.builtin.operations import airline, car_rental, forest, inventory
-from tabrl.problems.mdp import MDP
+from tabrl.problems.mdp.model import MDP
 
 _BUILDERS: tuple[Callable[..., MDP], ...] = (
     airline,

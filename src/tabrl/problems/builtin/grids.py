@@ -6,9 +6,9 @@ from typing import Any
 
 from tabrl import checks
 from tabrl.errors import ProblemError
-from tabrl.problems.grid import Grid
-from tabrl.problems.labels import Product, Range
-from tabrl.problems.mdp import MDP, Event
+from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.spaces.grid import Grid
+from tabrl.problems.spaces.labels import Product, Range
 
 Cell = tuple[int, int]  # row, column
 

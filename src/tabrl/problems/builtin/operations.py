@@ -9,8 +9,8 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError
-from tabrl.problems.labels import Product, Range
-from tabrl.problems.mdp import MDP, Event
+from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.spaces.labels import Product, Range
 
 
 class Flight(NamedTuple):

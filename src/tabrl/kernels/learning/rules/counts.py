@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tabrl.kernels.compiling import inline
-from tabrl.kernels.learning.rules.rule import Step
-from tabrl.kernels.learning.values import Values
-from tabrl.kernels.machine import signed, u
+from tabrl.kernels.intrinsics import signed, u
+from tabrl.kernels.jit import inline
+from tabrl.kernels.learning.q_table import Values
+from tabrl.kernels.learning.rules.protocol import Step
 
 # Links are positions in the pool plus one, so that 0 ends a list. An ending has the successor S.
 EDGE = np.dtype(

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.learning.chance import RULE, below, draw, unit
+from tabrl.kernels.intrinsics import signed
+from tabrl.kernels.learning.q_table import Values
 from tabrl.kernels.learning.rules.counts import count
 from tabrl.kernels.learning.rules.one_step import QRule
-from tabrl.kernels.learning.rules.rule import Step, update
-from tabrl.kernels.learning.values import Values
-from tabrl.kernels.machine import signed
+from tabrl.kernels.learning.rules.protocol import Step, update
+from tabrl.kernels.rng import RULE, below, draw, unit
 
 
 class DynaRule(NamedTuple):

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.compiling import inline
+from tabrl.kernels.intrinsics import u
+from tabrl.kernels.jit import inline
 from tabrl.kernels.learning.behaviours import expected
-from tabrl.kernels.learning.chance import RULE, below, draw
-from tabrl.kernels.learning.rules.rule import Step, best_next, step_size, taken_next
+from tabrl.kernels.learning.q_table import Values, assign, nudge
+from tabrl.kernels.learning.rules.protocol import Step, best_next, step_size, taken_next
 from tabrl.kernels.learning.schedules import Rate, a_step_later, rate_at
-from tabrl.kernels.learning.values import Values, assign, nudge
-from tabrl.kernels.machine import u
+from tabrl.kernels.rng import RULE, below, draw
 
 
 class QRule(NamedTuple):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.compiling import inline
-from tabrl.kernels.machine import signed, u
+from tabrl.kernels.intrinsics import signed, u
+from tabrl.kernels.jit import inline
 
 WAITER = np.dtype([("priority", "f8"), ("state", "i8")])
 

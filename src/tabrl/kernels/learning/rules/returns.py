@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.compiling import by_type, inline
+from tabrl.kernels.intrinsics import signed, u
+from tabrl.kernels.jit import by_type, inline
 from tabrl.kernels.learning.behaviours import expected, weigh
-from tabrl.kernels.learning.rules.rule import Step, cut, taken_next
+from tabrl.kernels.learning.q_table import Values, nudge
+from tabrl.kernels.learning.rules.protocol import Step, cut, taken_next
 from tabrl.kernels.learning.schedules import Now, Rate, after_last_step, rate_at
-from tabrl.kernels.learning.values import Values, nudge
-from tabrl.kernels.machine import signed, u
 
 # `weight` is whether a visit counts, or for off-policy learning the chance that its action had.
 VISIT = np.dtype([("state", "u4"), ("action", "u4"), ("reward", "f8"), ("weight", "f8")])

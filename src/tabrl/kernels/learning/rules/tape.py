@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.learning.rules.rule import Step
+from tabrl.kernels.learning.q_table import Values
+from tabrl.kernels.learning.rules.protocol import Step
 from tabrl.kernels.learning.schedules import Now
-from tabrl.kernels.learning.values import Values
 
 ENTRY = np.dtype(
     [

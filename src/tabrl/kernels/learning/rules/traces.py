@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.learning.rules.rule import Step, best_next, step_size, taken_next
+from tabrl.kernels.intrinsics import u
+from tabrl.kernels.learning.q_table import Values, assign
+from tabrl.kernels.learning.rules.protocol import Step, best_next, step_size, taken_next
 from tabrl.kernels.learning.schedules import BY_VISIT, Now, Rate
-from tabrl.kernels.learning.values import Values, assign
-from tabrl.kernels.machine import u
 
 TRACE = np.dtype([("state", "u4"), ("action", "u4"), ("weight", "f8"), ("alpha", "f8")])
 FAINTEST = 1e-8  # a trace below this is dropped

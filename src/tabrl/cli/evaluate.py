@@ -1,0 +1,54 @@
+"""`tabrl evaluate`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from tabrl.cli import logs, options, output, runs, sources
+from tabrl.errors import SettingError
+
+
+@logs.with_log_columns
+def evaluate(
+    source: sources.Source,
+    columns: logs.Columns,
+    named: Annotated[str | None, typer.Argument(metavar="POLICY", help="The same as --policy.")] = None,
+    policy: runs.PolicyName = None,
+    gamma: options.Gamma = None,
+    time_limit: Annotated[
+        str, typer.Option(metavar="N", help="Steps per episode, none, or the problem's own.")
+    ] = "own",
+    episodes: Annotated[
+        str | None, typer.Option(metavar="N", help="To simulate, if there is no model.")
+    ] = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="On a log, the estimator.")] = None,
+    seed: options.Seed = None,
+    arguments: options.Arguments = None,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say what a policy earns: exactly, or with a 95% interval.
+
+    That is undiscounted, or at the problem's own gamma, and within its time limit, unless told otherwise.
+    """
+    from tabrl import verbs
+
+    if (named is None) == (policy is None):
+        raise SettingError("Name one policy with --policy: a saved result, uniform, or module:name.")
+    limits: dict[str, Any] = {"own": "own", "none": None}
+    estimate = verbs.evaluate(
+        sources.read(source, columns, arguments, trust),
+        runs.policy(named or policy),
+        gamma=gamma,
+        time_limit=limits[time_limit.lower()]
+        if time_limit.lower() in limits
+        else options.whole("time_limit", time_limit),
+        episodes=options.whole("episodes", episodes),
+        method=method,
+        seed=seed,
+    )
+    if as_json:
+        output.print_json(asdict(estimate))
+    else:
+        output.print_estimate(estimate)

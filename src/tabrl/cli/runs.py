@@ -1,0 +1,88 @@
+"""What the verbs that run an agent share: its options, and keeping what an interrupted run learned."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tabrl.cli import options, output, progress
+from tabrl.errors import Interrupted
+
+if TYPE_CHECKING:
+    from tabrl.results.result import Result
+
+_SCHEDULE = "a number, or a schedule such as 'Linear(1,0.1,over=1e5)' or 'Power(0.5)'."
+Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget in steps, such as 1e6.")]
+Episodes = Annotated[str | None, typer.Option(metavar="N", help="The budget in episodes.")]
+Points = Annotated[str | None, typer.Option(metavar="N", help="Points on the curve; by default at most 200.")]
+Alpha = Annotated[str | None, typer.Option(metavar="X", help=f"The step size: {_SCHEDULE}")]
+Epsilon = Annotated[str | None, typer.Option(metavar="X", help=f"How often to explore: {_SCHEDULE}")]
+Initial = Annotated[str | None, typer.Option(metavar="X", help="The value that estimates start from.")]
+Visits = Annotated[str | None, typer.Option(metavar="WHICH", help="monte-carlo: first or every.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Any other setting, such as lam=0.9 or 'exploration=UCB(2)'."
+    ),
+]
+Track = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHAT",
+        help="Add to the curve the exact value of the greedy or exploring policy, or a prediction's error.",
+    ),
+]
+Resume = Annotated[Path | None, typer.Option(metavar="FILE", help="Continue this result, with its settings.")]
+PolicyName = Annotated[
+    str | None,
+    typer.Option("--policy", metavar="POLICY", help="A saved result, uniform, or yours as module:name."),
+]
+
+
+def settings(others: list[str] | None, **named: str | None) -> dict[str, str]:
+    texts = {name.replace("-", "_"): text for name, text in options.named_values("--set", others).items()}
+    return {name: text for name, text in named.items() if text is not None} | texts
+
+
+def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> Any:
+    """The agent named, with the settings given; None if neither was."""
+    from tabrl.learning.agents.agent import as_agent, with_settings
+    from tabrl.learning.agents.settings import from_text
+
+    if name is None and not texts:
+        return None
+    return with_settings(
+        as_agent(name or default, verb), {key: from_text(text) for key, text in texts.items()}
+    )
+
+
+def policy(name: str | None) -> Any:
+    if name is None or name == "uniform":
+        return name
+    from tabrl.problems.resolution import imported
+    from tabrl.results.io import load_result
+
+    return imported(name) if ":" in name and not Path(name).exists() else load_result(name)
+
+
+def run(verb: Callable[..., Result], out: Path | None, plot: Path | None, as_json: bool) -> None:
+    """Run the verb and report its result, even after Ctrl-C."""
+    result = None
+    try:
+        with progress.bar("Learning") as show:
+            result = verb(progress=show)
+        _ = result.scores
+    except KeyboardInterrupt as stop:
+        result = stop.result if isinstance(stop, Interrupted) else result
+        if result is None:
+            raise
+        result.scoring = dict
+        out = out or Path(f"interrupted-{result.seed}-{result.steps}.npz")
+        output.report(result, out, None, as_json)
+        print(f"tabrl: interrupted. What was learned is in {out}.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    output.report(result, out, plot, as_json)

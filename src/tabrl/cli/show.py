@@ -1,0 +1,47 @@
+"""`tabrl show`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabrl.cli import options, output
+
+
+def show(
+    file: Annotated[Path, typer.Argument(metavar="RESULT", help="A saved result.")],
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="WHAT", help="Show a row for each state, action, time or curve point."),
+    ] = None,
+    rows: Annotated[int, typer.Option(help="The most rows to print; -1 for all.")] = 40,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the table (.csv or .parquet).")
+    ] = None,
+    plot: options.Plot = None,
+    kind: options.Kind = None,
+    metric: options.Metric = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a saved result: a grid as arrows, any policy as a table."""
+    from tabrl import checks, plots
+    from tabrl.results import display, frames
+    from tabrl.results.io import load_result
+
+    output.check_paths(out, plot, file)
+    result = load_result(file)
+    picture = None if by else display.arrows(result)
+    by = checks.choice("--by", by or "state", ("state", "action", "time", "curve"))
+    table = (
+        None if picture and not (out or as_json) else result.curve if by == "curve" else result.to_frame(by)
+    )
+    if out and table is not None:
+        frames.write_table(table, out)
+    if plot:
+        plots.plot(result, plot, kind=kind, metric=metric)
+    if as_json and table is not None:
+        output.print_json(result.summary() | {"table": table.to_dicts()})
+        return
+    print(f"{result}\n")
+    print(picture or (table is not None and frames.as_text(table, rows)))
+    output.print_written(out, plot)

@@ -1,0 +1,121 @@
+"""`tabrl sweep`."""
+
+import sys
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tabrl.cli import learn, options, output, progress, runs
+from tabrl.errors import Interrupted, SettingError
+
+
+def sweep(
+    problem: options.ProblemName,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help=f"One or several of {learn.AGENTS}")
+    ] = None,
+    seeds: Annotated[str, typer.Option(metavar="N", help="How many, or a list such as 3,5,8.")] = "20",
+    gamma: options.Gamma = None,
+    steps: runs.Steps = None,
+    episodes: runs.Episodes = None,
+    alpha: runs.Alpha = None,
+    epsilon: runs.Epsilon = None,
+    initial: runs.Initial = None,
+    visits: runs.Visits = None,
+    others: runs.Settings = None,
+    policy: runs.PolicyName = None,
+    track: runs.Track = None,
+    points: runs.Points = None,
+    workers: Annotated[int | None, typer.Option(help="By default, one for each core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    arguments: options.Arguments = None,
+    trust: options.Trust = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Store runs here, and skip those already stored.")
+    ] = None,
+    plot: options.Plot = None,
+    kind: options.Kind = None,
+    metric: options.Metric = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare agents and settings over many seeds.
+
+    A setting takes a list, as in --alpha 0.1,0.5, and every combination is run.
+    """
+    from tabrl import checks, plots
+    from tabrl.experiments import api
+    from tabrl.learning.agents.settings import from_text
+    from tabrl.learning.runtime.metrics import COLUMNS
+
+    output.check_paths(None, plot, problem, policy)
+    checks.choice("--kind", kind or "curve", ("curve", "heatmap"))
+    tracked = [COLUMNS[track]] if track in COLUMNS else []
+    checks.choice("--metric", metric or "td_error", ["mean_return", "reward_per_step", "td_error", *tracked])
+    texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
+    agents = _agents(agent or ["model-based"], {name: from_text(f"[{text}]") for name, text in texts.items()})
+    try:
+        with ExitStack() as stack, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* runs failed")  # said below, in full
+            result = api.sweep(
+                options.problem(problem, arguments, trust),
+                agents,
+                seeds=options.literal(seeds),
+                gamma=gamma,
+                steps=options.whole("steps", steps),
+                episodes=options.whole("episodes", episodes),
+                workers=workers,
+                executor=stack.enter_context(_cluster(scheduler)) if scheduler else None,
+                out=out,
+                policy=runs.policy(policy),
+                track=track,
+                points=options.whole("points", points),
+                progress=stack.enter_context(progress.bar("Runs", at_once=True)),
+            )
+    except Interrupted as stop:
+        print(stop.result, file=sys.stderr if as_json else sys.stdout)
+        kept = (
+            "The same command completes the rest." if out else "With --out, a sweep can be completed later."
+        )
+        print(f"tabrl: interrupted. {kept}", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if as_json:
+        output.print_json(result.summary(metric))
+    else:
+        print(result.describe(metric))
+    if plot:
+        plots.plot(result, plot, kind=kind, metric=metric)
+    if not as_json:
+        output.print_written(out, plot)
+    for name, seed, error in result.failures.head(1).rows():
+        print(f"tabrl: {len(result.failures):,} runs failed. {name}, seed {seed}:\n{error}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _agents(names: list[str], lists: dict[str, list[Any]]) -> list[Any]:
+    """Each agent varies the settings that it has. One that none has is a mistake."""
+    from tabrl.experiments.api import variations
+    from tabrl.learning.agents.agent import as_agent
+
+    bases = [as_agent(part) for name in names for part in ([name] if "(" in name else name.split(","))]
+    known = {name for base in bases for name in vars(base)}
+    return [
+        agent
+        for base in bases
+        for agent in variations(base, **{k: v for k, v in lists.items() if k in vars(base) or k not in known})
+    ]
+
+
+def _cluster(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SettingError("--scheduler needs Dask: install tabrl with its extra, as tabrl[dask].") from error
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingError(f"No Dask scheduler answers at {address}: {error}") from error

@@ -1,0 +1,1 @@
+"""Agents: their settings, and the compiled rules that those build."""

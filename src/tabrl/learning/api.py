@@ -1,0 +1,125 @@
+"""`learn`, and `predict` on a problem."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.errors import PolicyError, SettingError
+from tabrl.files import PathLike
+from tabrl.learning.agents.agent import Agent, as_agent
+from tabrl.learning.agents.model_based import ModelBased
+from tabrl.learning.agents.td import TD
+from tabrl.learning.runtime.curves import Budget
+from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.session import Progress, Session, inherited
+from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.mdp.model import MDP
+from tabrl.problems.resolution import Problem, Resolved, resolve
+from tabrl.results.io import load_result
+from tabrl.results.result import Result
+
+USUAL_GAMMA = 0.99
+
+
+def learn(
+    problem: Problem,
+    agent: Agent | str | None = None,
+    *,
+    gamma: float | None = None,
+    steps: float | None = None,
+    episodes: float | None = None,
+    seed: int | None = None,
+    track: str | None = None,
+    points: int | None = None,
+    resume: Result | PathLike | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
+
+    `gamma` defaults to the problem's own, or 0.99. The run stops after `steps` or `episodes`, whichever
+    comes first; the default is a million steps, or 100,000 of a Python environment. The curve has `points`
+    rows, by default at most 200. Where there is a model, `track="greedy"` or `"exploring"` adds that
+    policy's exact value to it. `resume` continues a result, with its settings, for the budget given.
+    `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
+    """
+    resolved = resolve(problem)
+    chosen = None if agent is None else as_agent(agent, "learn")
+    earlier = _earlier(resume)
+    if earlier:
+        kept = inherited(earlier, chosen, gamma, seed)
+        chosen, gamma, seed = as_agent(kept["agent"], "learn"), kept["gamma"], kept["seed"]
+        track = track or kept["track"]
+        if earlier.q is None:
+            raise SettingError("This result is from predict. Continue it with predict.")
+    chosen = chosen or ModelBased()
+    budget = budget_for(resolved, steps, episodes, points)
+    gamma, track = control_gamma(resolved, chosen, gamma), checked_track(resolved, track, "learn")
+    return Session(resolved, chosen, gamma, checks.seed(seed), budget, None, track, earlier).result(progress)
+
+
+def predict_problem(
+    problem: Problem,
+    policy: Any,
+    method: Agent | str | None,
+    *,
+    gamma: float | None,
+    steps: float | None,
+    episodes: float | None,
+    seed: int | None,
+    track: str | None,
+    points: int | None,
+    resume: Result | PathLike | None,
+    progress: Progress | None,
+) -> Result:
+    resolved = resolve(problem)
+    chosen = None if method is None else as_agent(method, "predict")
+    earlier = _earlier(resume)
+    if earlier:
+        kept = inherited(earlier, chosen, gamma, seed)
+        chosen, gamma, seed = as_agent(kept["agent"], "predict"), kept["gamma"], kept["seed"]
+        if earlier.q is not None:
+            raise SettingError("This result is from learn. Continue it with learn.")
+        track = track or kept["track"]
+        policy = earlier.policy if policy is None and not kept["uniform"] else policy
+    gamma, track = checks.discount(gamma, resolved.gamma), checked_track(resolved, track, "predict")
+    following = Following(resolved, policy)
+    if following.policy.horizon is not None:
+        raise PolicyError("predict needs a policy that does not depend on time. Use evaluate for this one.")
+    given_again = earlier and not (following.uniform and kept["uniform"])
+    if (
+        earlier
+        and given_again
+        and not np.allclose(following.policy.to_weights(), earlier.policy.to_weights())
+    ):
+        raise SettingError("The run to continue followed another policy. Leave the policy out.")
+    budget = budget_for(resolved, steps, episodes, points)
+    return Session(
+        resolved, chosen or TD(), gamma, checks.seed(seed), budget, following, track, earlier
+    ).result(progress)
+
+
+def budget_for(problem: Resolved, steps: Any, episodes: Any, points: Any) -> Budget:
+    return Budget.of(steps, episodes, points, 100_000 if isinstance(problem, Stepped) else 1_000_000)
+
+
+def control_gamma(problem: Resolved, agent: Agent, gamma: float | None) -> float:
+    if not agent.averages:
+        return checks.discount(gamma, USUAL_GAMMA if problem.gamma is None else problem.gamma)
+    if gamma is not None:
+        checks.discount(gamma)
+    return 1.0
+
+
+def checked_track(problem: Resolved, track: str | None, verb: str) -> str | None:
+    if track is not None and not isinstance(problem, MDP):
+        raise SettingError(f"track needs a model to compute exact values from, and {problem.name} has none.")
+    return (
+        None
+        if track is None
+        else checks.choice("track", track, ("greedy", "exploring") if verb == "learn" else ("error",))
+    )
+
+
+def _earlier(resume: Result | PathLike | None) -> Result | None:
+    return resume if resume is None or isinstance(resume, Result) else load_result(resume)

@@ -1,0 +1,1 @@
+"""Driving the compiled loop, and keeping what it learns."""

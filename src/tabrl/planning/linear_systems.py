@@ -1,0 +1,225 @@
+"""The values of a chain: the linear system v = r + γPv. At γ = 1 the chain must end from every state."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl.errors import SolveError
+from tabrl.planning import graphs
+from tabrl.planning.bellman import EPS, SparseModel, frozen, largest
+
+DENSE = 600  # states
+QUICK = 200  # states, up to which a dense solve takes less time than looking for a better way
+MIXING_SWEEPS = 400  # as long as a sparse solve takes
+BAND_WORK = 400  # multiplications per outcome, up to which a band beats a general sparse factorisation
+BAND_ROOM = 8  # stored numbers per outcome
+TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected number of steps has
+_CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
+
+
+def chain_values(
+    chain: SparseModel, gamma: float, guess: np.ndarray | None = None, leeway: float = 0.0
+) -> np.ndarray:
+    """Exact but for rounding, or to a residual of `leeway` where that is quicker. `guess` only saves time."""
+    if chain.outcomes == chain.size:
+        return _by_skipping(chain, gamma, guess, leeway)
+    if chain.size > DENSE or not chain.small:
+        v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
+        if v is not None:
+            return v
+    if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
+        return v
+    if chain.size > DENSE and 2 * np.count_nonzero(chain.counts == 1) > chain.size:
+        return _by_skipping(chain, gamma, guess, leeway)
+    if chain.size > DENSE and (1 - gamma) * TRUSTED_STEPS >= 1:
+        guess, exact = _by_mixing(chain, gamma, guess, leeway)
+        if exact:
+            return guess
+    # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
+    doubtful = (1 - gamma) * TRUSTED_STEPS < 1
+    sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
+    dense = chain.size <= DENSE or chain.size**2 <= 8 * chain.outcomes
+    try:
+        solved = _dense(chain, gamma, sides) if dense else _sparse(chain, gamma, sides, guess, leeway)
+    except (np.linalg.LinAlgError, RuntimeError):  # how NumPy and SuperLU say singular
+        solved = np.full(sides.shape, np.nan)
+    if doubtful and not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < TRUSTED_STEPS:
+        v = _banded(chain, gamma, 2e10, 1e8)
+        if v is not None:
+            return v
+        if not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < 1e12:
+            raise SolveError("Episodes last too long for floating point to value them. Use a smaller gamma.")
+    return np.append(solved[:, 0], 0.0)
+
+
+def _by_skipping(chain: SparseModel, gamma: float, guess: np.ndarray | None, leeway: float) -> np.ndarray:
+    """Skip the states that have one outcome, and solve the smaller chain of the others.
+
+    The return of 2n certain steps is that of n, and of n more from where those lead.
+    """
+    certain = np.append(chain.counts == 1, False)
+    ahead = np.arange(chain.size + 1)
+    ahead[certain] = chain.successor.take(chain.first[certain])
+    paid, steps, span = np.append(chain.reward, 0.0) * certain, certain.astype(float), 1
+    while gamma**span > EPS**2 and span < 2**63 and certain.take(ahead).any():
+        paid += gamma**span * paid.take(ahead)
+        steps += steps.take(ahead)
+        ahead, span = ahead.take(ahead), 2 * span
+    kept = np.flatnonzero(~certain[:-1])
+    if not len(kept):
+        return paid
+
+    place = np.full(chain.size + 1, len(kept), np.uint32)
+    place[kept] = np.arange(len(kept))
+    rest, discount, landing = chain.take(kept), gamma**steps, place.take(ahead)
+    onward, row_ends = rest.probability * discount.take(rest.successor), rest.first[1:].astype(np.intp)
+    # What the skipped steps discount away becomes a chance of ending.
+    smaller = SparseModel(
+        rest.offsets,
+        rest.first + rest.offsets,
+        np.insert(landing.take(rest.successor), row_ends, len(kept)),
+        np.insert(onward, row_ends, rest.sums(rest.probability - onward)),
+        rest.reward + gamma * rest.sums(rest.probability * paid.take(rest.successor)),
+    )
+    v = chain_values(smaller, gamma, None if guess is None else np.append(guess.take(kept), 0.0), leeway)
+    return paid + discount * v.take(landing)
+
+
+def _by_mixing(
+    chain: SparseModel, gamma: float, guess: np.ndarray | None, leeway: float
+) -> tuple[np.ndarray, bool]:
+    """Plain backups, and whether they reached `leeway` or rounding. They stop once that looks far off.
+
+    Where a chain mixes fast, the residual soon becomes the same everywhere, and its series can be summed.
+    """
+    v, spare, earlier = (
+        np.zeros(chain.size + 1) if guess is None else guess.copy(),
+        np.zeros(chain.size + 1),
+        np.inf,
+    )
+    for left in range(MIXING_SWEEPS, 0, -10):
+        for _ in range(10):
+            low, high = chain.advance(gamma, v, spare)
+            v, spare = spare, v
+        spread, floor = high - low, max(2 * chain.noise(v), leeway)
+        if spread <= floor:
+            v[:-1] += 0.0 if chain.ends else gamma / (1 - gamma) * (low + high) / 2
+            return v, True
+        if not spread * min(spread / earlier, 1.0) ** (left / 10) <= floor:
+            break
+        earlier = spread
+    return v, False
+
+
+def _by_components(chain: SparseModel, gamma: float) -> np.ndarray | None:
+    """With each state after those that it leads to, elimination has work to do only inside loops."""
+    _, order = graphs.components(chain)
+    place = np.full(chain.size + 1, chain.size)
+    place[order] = np.arange(chain.size)
+    ordered = chain.take(order.astype(np.int64))
+    v = _banded(ordered.leading_to(place[ordered.successor]), gamma, chain.size**3 / 30, chain.size**2)
+    return None if v is None else v[place]
+
+
+def _banded(chain: SparseModel, gamma: float, most_work: float, most_room: float) -> np.ndarray | None:
+    from tabrl.kernels.planning.banded import eliminate, profile
+
+    size = chain.size
+    first, successor, probability, reward = map(frozen, chain.table)
+    left, starts = np.empty(size, np.uint32), np.zeros(size + 1, np.int64)
+    work = profile(first, successor, left, starts)
+    if work > most_work or starts[-1] > most_room:
+        return None
+    factor, row, leak, v = np.empty(starts[-1]), np.zeros(size + 1), np.empty(size), np.zeros(size + 1)
+    stride = max(1, int(size * _CHUNK / (work + _CHUNK / 2)))
+    for begin in range(0, size, stride):
+        end = min(begin + stride, size)
+        eliminate(
+            begin, end, first, successor, probability, reward, gamma, left, starts, factor, row, leak, v
+        )
+    return v
+
+
+def transition_matrix(chain: SparseModel) -> np.ndarray:
+    """Dense, with a row and a column for the sink."""
+    side = chain.size + 1
+    places = chain.origins().astype(np.int64) * side + chain.successor
+    matrix = np.bincount(places, chain.probability, side * side).reshape(side, side)
+    matrix[-1, -1] = 1
+    return matrix
+
+
+def _dense(chain: SparseModel, gamma: float, sides: np.ndarray) -> np.ndarray:
+    matrix = transition_matrix(chain)
+    matrix *= -gamma
+    diagonal = matrix.ravel()[:: chain.size + 2]
+    diagonal[:] = 0
+    diagonal[:] = 1 - gamma - matrix.sum(axis=1)  # what leaves, which keeps the digits of a slow leak
+    return np.linalg.solve(matrix[:-1, :-1], sides)
+
+
+def _sparse(
+    chain: SparseModel, gamma: float, sides: np.ndarray, guess: np.ndarray | None, leeway: float
+) -> np.ndarray:
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    origin = chain.origins()
+    moving = chain.successor != origin
+    inner = moving & (chain.successor < chain.size)
+    moves = sparse.csr_array(
+        (gamma * chain.probability[inner], (origin[inner], chain.successor[inner])), (chain.size,) * 2
+    )
+    matrix = sparse.diags_array(1 - gamma + gamma * chain.sums(chain.probability * moving)) - moves
+    if not _thin(moves):
+        _, order = graphs.components(chain)
+        solved = [_krylov(chain, gamma, matrix, order, sides[:, 0], guess, leeway)]
+        solved += [_krylov(chain, gamma, matrix, order, side, None, 0.0) for side in sides.T[1:]]
+        if all(column is not None for column in solved):
+            return np.array(solved).T
+    return splu(matrix.tocsc()).solve(sides)
+
+
+def _thin(moves: Any) -> bool:
+    """Whether few states separate the rest, as on a line or a map, so that factors stay sparse."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size = moves.shape[0]
+    links = (moves + moves.T).tocsr()
+    degree = np.diff(links.indptr)
+    plain = degree <= max(degree.mean(), size**0.5)  # a few hubs, such as a restart, cost a factor little
+    links = links[plain][:, plain]
+    place = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
+    rows, columns = links.nonzero()
+    return bool(abs(place[rows] - place[columns]).max(initial=0) ** 2 <= 10 * size)
+
+
+def _krylov(
+    chain: SparseModel,
+    gamma: float,
+    matrix: Any,
+    order: np.ndarray,
+    side: np.ndarray,
+    guess: np.ndarray | None,
+    leeway: float,
+) -> np.ndarray | None:
+    """BiCGSTAB, preconditioned by a sweep in `order`, restarted from its true residual. None if stalled."""
+    from scipy.sparse.linalg import LinearOperator, bicgstab, gcrotmk
+
+    def swept(residual: np.ndarray) -> np.ndarray:
+        v = np.zeros(chain.size + 1)
+        chain.paying(np.array(residual, float).ravel()).sweep(gamma, v, order)
+        return v[:-1]
+
+    preconditioner = LinearOperator(matrix.shape, swept, dtype=float)
+    v = np.zeros(chain.size) if guess is None else guess[:-1]
+    for method, most in [(bicgstab, 500)] * 4 + [(gcrotmk, 100)] * 4:
+        residual = side - matrix @ v
+        scale, floor = largest(residual), max(chain.noise(v), leeway)
+        if scale <= floor:
+            return v
+        accuracy = min(max(floor / scale / 30, 1e-10), 0.01)
+        with np.errstate(all="ignore"):  # a breakdown shows in the residual
+            step = scale * method(matrix, residual / scale, rtol=accuracy, maxiter=most, M=preconditioner)[0]
+            v = v + step if largest(residual - matrix @ step) < scale else v
+    return None

@@ -1,0 +1,178 @@
+"""The exact value of a given policy, and the optimum to set beside it."""
+
+from typing import NoReturn
+
+import numpy as np
+
+from tabrl.errors import PolicyError, SolveError
+from tabrl.planning import graphs
+from tabrl.planning.bellman import SparseModel
+from tabrl.planning.linear_systems import chain_values
+from tabrl.planning.solvers.backward_induction import best_within, chain_within
+from tabrl.problems.mdp.model import MDP
+from tabrl.results.policy import Policy
+
+
+def policy_values(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None = None) -> np.ndarray:
+    """The policy's value in each state, which at γ = 1 may be infinite.
+
+    It is NaN in a state that can lead to one where the policy has no legal answer, or whose rewards have no
+    total. If an episode can start in such a state, that is an error.
+    """
+    gamma = float(gamma)
+    if policy.horizon is not None:
+        return _time_dependent(mdp, policy, gamma, time_limit)
+    chain, faulty = _chain(mdp, policy.choices, policy.weights)
+    spoiled = np.zeros(chain.size, bool)
+    if faulty.any():
+        spoiled = _reaching(chain, faulty, time_limit)
+        if mdp.start[spoiled].any():
+            reached = mdp.start > 0
+            while not (reached & faulty).any():
+                reached = reached | _next(chain, reached)
+            _refuse(mdp, policy.choices, policy.weights, int((reached & faulty).argmax()))
+    if time_limit is not None:
+        v = chain_within(chain, gamma, int(time_limit))[:-1]
+    else:
+        v = chain_values(chain, gamma)[:-1] if gamma < 1 else _totals(chain)
+    if (undefined := np.isnan(v) & (mdp.start > 0)).any():
+        _no_total(f"state {mdp.states[int(undefined.argmax())]!r}")
+    v[spoiled] = np.nan
+    return v
+
+
+def exact_value(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None = None) -> float:
+    """The policy's expected return from the model's start."""
+    return from_start(mdp, policy_values(mdp, policy, gamma, time_limit))
+
+
+def optimal_value(mdp: MDP, gamma: float, time_limit: int | None = None) -> float:
+    """The best expected return from the start. Under a time limit the best policy may depend on time."""
+    from tabrl.planning.api import solve
+
+    key = ("optimum", gamma, time_limit)
+    if key not in mdp.derived:
+        if time_limit is None:
+            v = solve(mdp, gamma=gamma).v
+        else:
+            v = best_within(SparseModel.of(mdp), float(gamma), time_limit)[:-1]
+        mdp.derived[key] = from_start(mdp, v)
+    return mdp.derived[key]
+
+
+def from_start(mdp: MDP, v: np.ndarray) -> float:
+    v = np.where(mdp.start > 0, v, 0.0)
+    if v.max() == np.inf and v.min() == -np.inf:
+        _no_total("the start")
+    return float((mdp.start * v).sum())
+
+
+def _chain(mdp: MDP, choices: np.ndarray, weights: np.ndarray | None) -> tuple[SparseModel, np.ndarray]:
+    """A policy's chain, and the states where it has no legal answer. There any pair stands in."""
+    rows, legal = SparseModel.of(mdp), mdp.legal
+    if mdp.mask is not None:
+        rows = rows.paying(mdp.reward.ravel())
+    if weights is None:
+        pairs = rows.offsets[:-1] + choices.clip(min=0).astype(np.int64)
+        faulty = (choices < 0) | ~legal.take(pairs)
+        if faulty.any():
+            pairs[faulty] = rows.offsets[:-1][faulty] + legal[faulty].argmax(axis=1)
+        return rows.take(pairs), faulty & ~mdp.terminal
+    faulty = (choices < 0) | ((weights > 0) & ~legal).any(axis=1)
+    if faulty.any():
+        weights = np.where(faulty[:, None], legal / legal.sum(axis=1, keepdims=True), weights)
+    pairs = np.flatnonzero(weights)
+    used = rows.take(pairs, pairs.searchsorted(rows.offsets))
+    chain = SparseModel(
+        np.arange(rows.size + 1, dtype=np.uint32),
+        used.first[used.offsets],
+        used.successor,
+        used.probability * weights.take(pairs).repeat(used.counts),
+        _mean_reward(weights * mdp.reward),
+    )
+    return chain, faulty & ~mdp.terminal
+
+
+def _mean_reward(terms: np.ndarray) -> np.ndarray:
+    total = terms.sum(axis=1)
+    return np.where(abs(total) <= 1e-15 * abs(terms).sum(axis=1), 0.0, total)  # a fair gamble pays nothing
+
+
+def _reaching(chain: SparseModel, states: np.ndarray, steps: int | None = None) -> np.ndarray:
+    """Where the chain can come to act in one of `states`, within `steps`."""
+    distance = graphs.distances(chain, np.append(states, False))[:-1]
+    return (distance >= 0) & (distance < min(steps or chain.size, chain.size))
+
+
+def _next(chain: SparseModel, states: np.ndarray) -> np.ndarray:
+    return graphs.only(chain, chain.successor[states.repeat(chain.counts)])[:-1]
+
+
+def _ending_at(chain: SparseModel, states: np.ndarray) -> SparseModel:
+    """The chain that ends on entering one of `states`."""
+    return chain.leading_to(
+        np.where(np.append(states, True).take(chain.successor), chain.size, chain.successor)
+    )
+
+
+def _totals(chain: SparseModel) -> np.ndarray:
+    """Undiscounted values. A class that is never left is worth 0, ±inf, or NaN if its rewards cancel."""
+    label = graphs.closed_classes(chain)
+    closed = label >= 0
+    if not closed.any():
+        return chain_values(chain, 1.0)[:-1]
+    gains, loses = (closed & np.isin(label, label[sign * chain.reward > 0]) for sign in (1, -1))
+    if (mixed := gains & loses).any():  # the sign is that of one round trip from a state of the class
+        homes = np.unique(np.where(mixed, label, -1), return_index=True)[1]
+        home = np.zeros(chain.size + 1, int)
+        home[label[homes]] = homes
+        trip = _ending_at(chain, ~mixed | graphs.only(chain, homes)[:-1])
+        net, gross = (
+            chain_values(trip.paying(r), 1.0)[home[label]] for r in (chain.reward, abs(chain.reward))
+        )
+        gains &= ~(mixed & (net < -1e-10 * gross))
+        loses &= ~(mixed & (net > 1e-10 * gross))
+    v = chain_values(_ending_at(chain, closed), 1.0)[:-1]
+    gains, loses = _reaching(chain, gains), _reaching(chain, loses)
+    v[gains], v[loses], v[gains & loses] = np.inf, -np.inf, np.nan
+    return v
+
+
+def _time_dependent(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None) -> np.ndarray:
+    periods = policy.choices[:time_limit]
+    v = np.zeros(mdp.states.size + 1)
+    if len(periods) != time_limit:
+        v[:-1][~mdp.terminal] = np.nan  # whatever outlasts the policy has no value
+    for choices in periods[::-1]:
+        chain, faulty = _chain(mdp, choices, None)
+        chain.advance(gamma, v.copy(), v)
+        v[:-1][faulty] = np.nan
+    reached = mdp.start > 0
+    if not np.isnan(v[:-1][reached]).any():
+        return v[:-1]
+    for t, choices in enumerate(periods):
+        chain, faulty = _chain(mdp, choices, None)
+        if (reached & faulty).any():
+            _refuse(mdp, choices, None, int((reached & faulty).argmax()), f" at t = {t}")
+        reached = _next(chain, reached)
+    raise PolicyError(
+        f"The policy covers {len(periods):,} steps, but an episode can last longer. "
+        f"Evaluate it with time_limit={len(periods)}."
+    )
+
+
+def _refuse(
+    mdp: MDP, choices: np.ndarray, weights: np.ndarray | None, state: int, when: str = ""
+) -> NoReturn:
+    where = f"state {mdp.states[state]!r}{when}, which it can reach"
+    if choices[state] < 0:
+        raise PolicyError(f"The policy has no action for {where}.")
+    action = choices[state] if weights is None else ((weights[state] > 0) & ~mdp.legal[state]).argmax()
+    raise PolicyError(f"The policy takes the illegal action {mdp.actions[int(action)]!r} in {where}.")
+
+
+def _no_total(where: str) -> NoReturn:
+    raise SolveError(
+        f"From {where} the policy may never finish, and its gains and losses have no total. "
+        "Give a time limit, or a gamma below 1."
+    )

@@ -1,0 +1,226 @@
+"""Value iteration, policy iteration and modified policy iteration.
+
+Each returns values whose Bellman residual has a range of at most `target`, or as little as rounding allows.
+None is trusted: `tabrl.planning.bounds` proves how good the values are.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabrl.errors import SolveError
+from tabrl.planning import graphs
+from tabrl.planning.bellman import Backup, SparseModel, largest
+from tabrl.planning.linear_systems import DENSE, chain_values
+
+MAX_ITERATIONS = 1_000_000
+FORCING = 0.1  # modified policy iteration evaluates until this share of the Bellman residual is left
+MOST_SWEEPS = 100  # ... or for this many sweeps
+SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the residual
+HOPELESS = 300  # sweeps: if six digits would take more, another route is faster
+BUSY = 0.02  # but while this share of the choices still changes, a better evaluation would be wasted
+BUSY_ROUNDS = 15  # ... for at most this many rounds
+PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
+_MARGIN = 256  # states by which its window widens with each sweep
+ROUGHNESS = 0.3  # its values may be off by this share of the Bellman residual
+
+
+@dataclass
+class Effort:
+    """What a solve has done, and how long it may go on."""
+
+    limit: int = MAX_ITERATIONS
+    iterations: int = 0
+    route: str = ""
+
+    def spend(self) -> None:
+        self.iterations += 1
+        if self.iterations > self.limit:
+            raise SolveError(
+                f"The values had not converged after {self.limit:,} iterations. "
+                "Raise max_iterations or tol, or leave the method to tabrl."
+            )
+
+
+class Endless(Exception):
+    """At γ = 1, a loop through `state` is no worse than finishing: better if it is `gaining`."""
+
+    def __init__(self, state: int, gaining: bool) -> None:
+        self.state, self.gaining = state, gaining
+
+
+def settled(rows: SparseModel, step: Backup, target: float) -> bool:
+    return step.high - step.low <= target or step.high - step.low <= 2 * rows.noise(step.best)
+
+
+def value_iteration(rows: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+    step = rows.backup(gamma, np.zeros(rows.size + 1))
+    while not settled(rows, step, target):
+        effort.spend()
+        step = rows.backup(gamma, step.best, step)
+    return step.best
+
+
+def modified_policy_iteration(rows: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+    return partly_evaluating(rows, gamma, target, effort, patient=True)[0]
+
+
+def partly_evaluating(
+    rows: SparseModel, gamma: float, target: float, effort: Effort, patient: bool
+) -> tuple[np.ndarray, bool]:
+    """Modified policy iteration, and whether it converged: unless `patient`, it gives up on slow progress.
+
+    Only the residual's range matters, so in a model that mixes fast the work does not depend on γ.
+    """
+    v = np.zeros(rows.size + 1)
+    step = _myopic(rows)
+    policy, chain, changed, setbacks = None, rows, 2 * rows.size, 0
+    while not settled(rows, step, target):
+        effort.spend()
+        gap = step.high - step.low
+        earlier, changed = changed, rows.size if policy is None else int((policy != step.choice).sum())
+        if changed:
+            policy, chain = step.choice.copy(), rows  # the old chain is freed before the new one is made
+            chain = rows.take(policy)
+        # The fewer choices changed, the likelier that this policy is the last, and worth evaluating well.
+        goal = max(gap * min(FORCING, changed / rows.size), target / 2, rows.noise(step.best))
+        new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
+        staying = patient or (changed > BUSY * rows.size and effort.iterations <= BUSY_ROUNDS)
+        if not (quick or staying):
+            return new, False
+        moved = new - v
+        drift = gamma * float((moved if rows.ends else moved[:-1]).max())
+        v, step = new, rows.backup(gamma, new, step, drift)
+        setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
+        if not staying and setbacks > 2:
+            return step.best, False
+    return step.best, True
+
+
+def _evaluate_roughly(
+    chain: SparseModel, gamma: float, v: np.ndarray, goal: float
+) -> tuple[np.ndarray, bool]:
+    """Sweep until the residual's range is `goal`. Also says whether that is a good way to get there.
+
+    Often one slow mode outlasts the rest: a rare ending, or a sticky state. The residual then shrinks by a
+    steady factor, and the rest of that geometric series is added at once (Aitken).
+    """
+    old, older = np.zeros(len(v)), np.zeros(len(v))
+    left, misfit, slow = np.inf, np.inf, 0
+    for _ in range(MOST_SWEEPS):
+        v, old, older = older, v, old
+        low, high = chain.advance(gamma, old, v)
+        left, rate = high - low, (high - low) / left
+        if left <= goal:
+            break
+        slow, misfit = (slow + 1, misfit) if rate > SLOW_SWEEP else (0, np.inf)
+        if slow % 4 != 2:
+            continue
+        now, before = (v - old)[:-1], (old - older)[:-1]
+        if not chain.ends:
+            now, before = now - now.mean(), before - before.mean()
+        factor = float((now * before).sum() / (before * before).sum())
+        misfit, earlier = largest(now - factor * before) / largest(now), misfit
+        if 0 < factor < 1 and misfit < (1 - factor) / 2:
+            v[:-1] += factor / (1 - factor) * now
+            left, misfit, slow = np.inf, np.inf, 0
+        elif not misfit < earlier / 2 and min(rate, 1.0) ** HOPELESS > 1e-6:
+            return v, False
+    return v, True
+
+
+def _myopic(rows: SparseModel) -> Backup:
+    """The backup of zero values, which needs no look at the outcomes."""
+    width = rows.offsets[1]
+    if np.array_equal(rows.offsets, np.arange(rows.size + 1) * width):
+        choice = rows.reward.reshape(-1, width).argmax(axis=1) + rows.offsets[:-1]
+    else:
+        choice = rows.greedy(rows.reward)
+    best = np.append(rows.reward.take(choice), 0.0)
+    residual = best if rows.ends else best[:-1]
+    return Backup(rows.reward.copy(), best, choice, float(residual.min()), float(residual.max()))
+
+
+def policy_iteration(
+    rows: SparseModel,
+    gamma: float,
+    target: float,
+    effort: Effort,
+    guess: np.ndarray | None = None,
+    shortcuts: bool = False,
+) -> np.ndarray:
+    """Howard's method. A choice changes only for a clear gain, so ties cannot make it cycle.
+
+    At γ = 1 it starts from a policy that finishes, and improving on one keeps that unless a loop pays.
+    With `shortcuts`, cheap backups between evaluations carry news further than one step a round, and an
+    evaluation need only be as accurate as the policy is good, until that fails to raise the values.
+    """
+    step = _myopic(rows) if guess is None else rows.backup(gamma, guess)
+    share = ROUGHNESS * (1 - gamma) if shortcuts else 0.0
+    leeway = share * (step.high - step.low)
+    policy, v = _first_policy(rows, gamma, step.choice.copy(), guess, leeway)
+    rounds = stalls = 0
+    while stalls < 3:
+        effort.spend()
+        step, ahead = rows.backup(gamma, v, step), v
+        if settled(rows, step, target):
+            break
+        rounds += 1
+        if shortcuts and (rounds > PLAIN_ROUNDS or (rows.small and 16 <= rows.size <= DENSE)):
+            ahead = _look_ahead(rows, gamma, step, policy)
+            step = rows.backup(gamma, ahead, step)
+        better = step.best[:-1] - step.q.take(policy) > rows.noise(v)
+        if not (better.any() or leeway):
+            break
+        policy = np.where(better, step.choice, policy)
+        chain = rows.take(policy)
+        if gamma == 1:
+            _refuse_loops(chain, step.best - ahead, 4 * rows.noise(v))
+        leeway = 0.0 if stalls else share * (step.high - step.low)
+        new = chain_values(chain, gamma, ahead, leeway)
+        stalls += (new - v).sum() <= 0  # only leeway or rounding can undo an improvement
+        v = new
+    return v
+
+
+def _first_policy(
+    rows: SparseModel, gamma: float, policy: np.ndarray, guess: np.ndarray | None, leeway: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`policy` and its values; at γ = 1, another if it would never finish, or only after an eternity."""
+    if gamma < 1:
+        return policy, chain_values(rows.take(policy), gamma, guess, leeway)
+    policy = graphs.finishing(rows, policy)
+    chain = rows.take(policy)
+    with suppress(SolveError):
+        v = chain_values(chain, gamma, guess)
+        if largest(v) <= 1e12 * largest(chain.reward):
+            return policy, v
+    policy = graphs.heading(rows)
+    return policy, chain_values(rows.take(policy), gamma, guess)
+
+
+def _look_ahead(rows: SparseModel, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
+    """Better values than `step`'s, for about the price of evaluating a policy."""
+    v = step.best.copy()
+    if rows.small and rows.size <= DENSE:
+        for _ in range(min(rows.size // 16, 20)):
+            v = rows.backup(gamma, v).best
+        return v
+    changing, budget = np.flatnonzero(step.choice != policy), 4 * rows.size
+    begin, end = int(changing.min(initial=rows.size)), int(changing.max(initial=0))
+    while budget > 0 and begin <= end:  # to and fro around the states that are changing, which may be few
+        begin, end = max(begin - _MARGIN, 0), min(end + _MARGIN, rows.size)
+        order = np.arange(begin, end, dtype=np.uint32)
+        rows.sweep(gamma, v, order[::-1].copy())
+        rows.sweep(gamma, v, order)
+        budget -= 2 * (end - begin)
+    return v
+
+
+def _refuse_loops(chain: SparseModel, residual: np.ndarray, noise: float) -> None:
+    """A closed class earns its mean residual a step, and improvement leaves no residual negative."""
+    if (graphs.distances(chain, graphs.only(chain, chain.size)) < 0).any():
+        looping = np.flatnonzero(graphs.closed_classes(chain) >= 0)
+        state = looping[residual[looping].argmax()]
+        raise Endless(int(state), bool(residual[state] > noise))

@@ -1,0 +1,1 @@
+"""Gymnasium environments: their spaces, their tables, and stepping them."""

@@ -1,0 +1,29 @@
+"""A Gymnasium environment that can only be stepped."""
+
+import inspect
+
+import gymnasium
+
+from tabrl.errors import ProblemError
+from tabrl.problems.gym import tables
+from tabrl.problems.gym.spaces import labels_of
+
+
+class Stepped:
+    """What tabrl knows of an environment without a trusted table."""
+
+    gamma = None
+    allowed = None  # masks show only as it is stepped
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        self.env = env
+        self.states, self.actions = labels_of(env)
+        self.name = tables.name_of(env)
+        try:
+            inspect.signature(env.unwrapped.reset).bind(seed=0)
+        except TypeError:
+            raise ProblemError(
+                f"{self.name} needs Gymnasium's reset(self, *, seed=None, options=None)."
+            ) from None
+        self.time_limit = tables.time_limit_of(env)
+        self.grid = tables.grid_of(env)

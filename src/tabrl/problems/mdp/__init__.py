@@ -1,0 +1,1 @@
+"""Known models: their arrays, and the ways to build and check one."""

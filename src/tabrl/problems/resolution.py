@@ -1,0 +1,130 @@
+"""From whatever names a problem to the problem itself."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from tabrl import archive
+from tabrl.errors import ProblemError, suggestion
+from tabrl.problems.builtin import CATALOG
+from tabrl.problems.gym import tables
+from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.mdp.model import MDP
+from tabrl.problems.simulator.simulator import Simulator
+
+Problem = str | os.PathLike[str] | gymnasium.Env | MDP | Simulator | Callable[[], Any]
+Resolved = MDP | Simulator | Stepped
+
+
+def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | MDP | Simulator:
+    """The problem that `name` stands for, built with `arguments`.
+
+    `name` is a built-in problem, a Gymnasium id, a saved model (`.npz`), or an import path such as
+    `shop:Shop` or `shop.py:build` that leads to a problem or to something that builds one.
+    """
+    name = os.fspath(name)
+    if name in CATALOG:
+        return _call(name, CATALOG[name], arguments)
+    if name.endswith(".npz") or (
+        name not in gymnasium.registry and os.path.isfile(name) and ".py" not in name
+    ):
+        return _call(name, lambda: archive.read(name, {"model": MDP.from_saved}), arguments)
+    module, colon, attribute = name.rpartition(":")
+    if name.endswith(".py"):
+        raise ProblemError(f"Say which object in {name} is the problem, as in {name}:MyEnv.")
+    if not (colon and module):
+        return tables.make_env(name, arguments, CATALOG)
+    if not hasattr(_import(module), attribute) and attribute in gymnasium.registry:
+        return tables.make_env(attribute, arguments)
+    found = imported(name)
+    return _call(name, found if callable(found) else lambda: found, arguments)
+
+
+def imported(path: str) -> Any:
+    """The object at `module:name` or `file.py:name`."""
+    module, _, attribute = path.rpartition(":")
+    scope = _import(module)
+    if not hasattr(scope, attribute):
+        raise ProblemError(f"{module} has no {attribute!r}.{suggestion(attribute, dir(scope))}")
+    return getattr(scope, attribute)
+
+
+def resolve(problem: Any) -> Resolved:
+    """The form in which tabrl works on a problem: a model wherever one can be trusted."""
+    if isinstance(problem, str) and problem in CATALOG:
+        return _built_in(problem)
+    if isinstance(problem, str) and problem in gymnasium.registry:
+        return _registered(problem, repr(gymnasium.registry[problem])) or Stepped(
+            tables.make_env(problem, {})
+        )
+    if isinstance(problem, str | os.PathLike):
+        problem = make(problem)
+    elif callable(problem):
+        problem = _call(getattr(problem, "__name__", "The problem"), problem, {})
+    if isinstance(problem, MDP | Simulator | Stepped):
+        return problem
+    if isinstance(problem, gymnasium.Env):
+        return Stepped(problem) if tables.doubt_about(problem) else MDP.from_gymnasium(problem)
+    raise ProblemError(
+        "A problem is a Gymnasium id or environment, an MDP, a Simulator or the name of a built-in problem, "
+        f"not {type(problem).__name__}."
+    )
+
+
+def model_of(problem: Any) -> MDP:
+    """The problem's model, or an error that says why it has none."""
+    resolved = resolve(problem)
+    if isinstance(resolved, Simulator):
+        raise ProblemError("A Simulator has no model. Use learn, or write the model with MDP.from_events.")
+    return resolved if isinstance(resolved, MDP) else MDP.from_gymnasium(resolved.env)
+
+
+@lru_cache(maxsize=8)
+def _built_in(name: str) -> MDP:
+    return CATALOG[name]()
+
+
+@lru_cache(maxsize=8)
+def _registered(name: str, spec: str) -> MDP | None:
+    """Building Taxi's table costs as much as millions of steps on it. `spec` keys out re-registered ids."""
+    if "toy_text" not in spec:
+        return None
+    env = tables.make_env(name, {})
+    return None if tables.doubt_about(env) else MDP.from_gymnasium(env)
+
+
+def _call(name: str, build: Any, arguments: dict[str, Any]) -> Any:
+    signature = inspect.signature(build)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise ProblemError(
+            f"{name}: {error}. It takes {', '.join(signature.parameters) or 'none'}."
+        ) from error
+    return build(**arguments)
+
+
+def _import(module: str) -> Any:
+    """Import a module by name, from the current folder too, or by the path of its file."""
+    folder = Path.cwd()
+    if module.endswith(".py"):
+        if not os.path.isfile(module):
+            raise ProblemError(f"There is no file {module}.")
+        folder, module = Path(module).resolve().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise ProblemError(
+            f"There is no module {module!r} in {folder} or among the installed ones."
+        ) from error

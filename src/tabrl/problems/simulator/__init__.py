@@ -1,0 +1,1 @@
+"""Problems given as the user's own step and reset functions."""

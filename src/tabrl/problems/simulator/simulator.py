@@ -1,0 +1,81 @@
+"""A problem given as the user's own step and reset functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.errors import ProblemError
+from tabrl.problems.fingerprints import fingerprint
+from tabrl.problems.spaces.labels import Labels, Product, Range
+
+
+class Simulator:
+    """Plain Python functions, which tabrl compiles into its loop.
+
+    `step(state, action, rng)` returns `(next_state, reward, terminated)` and `reset(rng)` a state, where
+    `rng` is a NumPy `Generator`. `states` and `actions` are counts, or tuples of counts for tuples of
+    integers; each integer runs from 0. `legal(state, action)` says whether an action may be taken.
+    With `compile=False` the functions run as they are: slowly, but with the same random numbers.
+    """
+
+    grid = None
+
+    def __init__(
+        self,
+        step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]],
+        reset: Callable[[np.random.Generator], Any],
+        *,
+        states: int | tuple[int, ...],
+        actions: int | tuple[int, ...],
+        legal: Callable[[Any, Any], bool] | None = None,
+        time_limit: int | None = None,
+        gamma: float | None = None,
+        name: str = "Simulator",
+        compile: bool = True,
+    ) -> None:
+        for role, function in {"step": step, "reset": reset, "legal": legal or step}.items():
+            if not callable(function):
+                raise ProblemError(f"A Simulator's {role} must be a function, not {function!r}.")
+        self.step, self.reset, self.legal = step, reset, legal
+        self.states, self.actions = _labels("states", states), _labels("actions", actions)
+        checks.table_size(self.states.size, self.actions.size)
+        self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
+        self.gamma = None if gamma is None else checks.discount(gamma)
+        self.name, self.compile = name, compile
+        self._kept: dict[str, tuple[str, Any]] = {}
+
+    @property
+    def compiled(self) -> Any:
+        from tabrl.problems.simulator.compilation import compile_step
+
+        return self._current(compile_step, self.step, self.reset)
+
+    @property
+    def allowed(self) -> np.ndarray | None:
+        """(S, A) bool, if `legal` was given."""
+        from tabrl.problems.simulator.compilation import tabulate_legal
+
+        return None if self.legal is None else self._current(tabulate_legal, self.legal)
+
+    def _current(self, build: Callable[[Simulator], Any], *functions: Any) -> Any:
+        """Compiling freezes the globals that functions read, so build again if one has changed."""
+        mark = fingerprint(functions)
+        if self._kept.get(build.__name__, ("",))[0] != mark:
+            self._kept[build.__name__] = mark, build(self)
+        return self._kept[build.__name__][1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.states.size:,} states, {self.actions.size:,} actions>"
+
+
+def _labels(name: str, counts: Any) -> Labels:
+    if isinstance(counts, tuple | list) and counts:
+        return Product([Range(checks.count(name, count)) for count in counts])
+    return Range(checks.count(name, counts))

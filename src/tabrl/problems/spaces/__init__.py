@@ -1,0 +1,1 @@
+"""The user's names for states and actions, and the indices that stand for them."""

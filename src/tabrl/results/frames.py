@@ -1,0 +1,134 @@
+"""Results as data frames, and data frames as files."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tabrl import checks
+from tabrl.errors import FileError, SettingError
+from tabrl.files import PathLike, check_writable, replacing
+from tabrl.problems.spaces.labels import Labels
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tabrl.results.result import Result
+
+
+def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
+    """Columns as a frame, with NaN as missing."""
+    import polars as pl
+
+    return pl.DataFrame(dict(columns), nan_to_null=True)
+
+
+def labelled(labels: Labels, name: str, indices: np.ndarray) -> pl.DataFrame:
+    """The labels at `indices`, missing where that is -1."""
+    import polars as pl
+
+    rows = pl.Series(indices, dtype=pl.Int64).replace(-1, None)
+    return frame(labels.columns(name)).select(pl.all().gather(rows))
+
+
+def beside(*frames: pl.DataFrame) -> pl.DataFrame:
+    """Frames side by side. The user's columns come first, so a later namesake is the one to get a '_'."""
+    import polars as pl
+
+    columns: dict[str, pl.Series] = {}
+    for column in (column for part in frames for column in part):
+        name = column.name
+        while name in columns:
+            name += "_"
+        columns[name] = column
+    return pl.DataFrame(columns)
+
+
+def of_result(result: Result, by: str = "state", rows: int | None = None) -> pl.DataFrame:
+    """See `Result.to_frame`. `rows` limits a table by state to the first few."""
+    if checks.choice("by", by, ("state", "action", "time")) == "action":
+        return _by_action(result)
+    if by == "time":
+        return _by_time(result)
+    shown = np.arange(result.states.size)[:rows]
+    parts = [labelled(result.states, "state", shown)]
+    if result.policy is not None:
+        parts.append(labelled(result.actions, "action", np.atleast_2d(result.policy.choices)[0, shown]))
+    for name, indices in result.action_columns.items():
+        parts.append(labelled(result.actions, "action", indices[shown]).rename(f"{name}_{{}}".format))
+    numbers = {"value": result.v}
+    if result.visits is not None:
+        numbers["visits"] = result.visits.reshape(len(result.v), -1).sum(axis=1)
+    return beside(*parts, frame({name: column[shown] for name, column in (numbers | result.columns).items()}))
+
+
+def _by_action(result: Result) -> pl.DataFrame:
+    if result.q is None:
+        raise SettingError(f"{result.method} gives the values of states only.")
+    states, actions = np.nonzero(result.q != -np.inf)
+    numbers = {"q": result.q[states, actions]}
+    if result.visits is not None:
+        numbers["visits"] = result.visits[states, actions]
+    return beside(
+        labelled(result.states, "state", states),
+        labelled(result.actions, "action", actions),
+        frame(numbers),
+    )
+
+
+def _by_time(result: Result) -> pl.DataFrame:
+    if result.v_by_time is None:
+        raise SettingError("Only a solution with a horizon depends on time.")
+    times, states = np.indices(result.policy.choices.shape).reshape(2, -1)
+    return beside(
+        labelled(result.states, "state", states),
+        labelled(result.actions, "action", result.policy.choices.ravel()),
+        frame({"t": times, "value": result.v_by_time[:-1].ravel()}),
+    )
+
+
+def as_text(table: pl.DataFrame, rows: int = 20) -> str:
+    """A plain table for people, with the middle left out if it has more than `rows` rows."""
+    import polars as pl
+
+    rounded = table.with_columns(pl.col(pl.Float64).round_sig_figs(6), pl.col(pl.Duration).dt.to_string())
+    with pl.Config(
+        tbl_formatting="NOTHING",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        tbl_rows=rows,
+        tbl_cols=-1,
+        tbl_width_chars=-1,
+        fmt_str_lengths=200,
+    ):
+        return str(rounded.with_columns(pl.all().cast(pl.String).fill_null("")))
+
+
+def check_table_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise FileError(f"Cannot write a table to {path}: its name must end in .csv or .parquet.")
+    check_writable(path)
+
+
+def write_table(table: pl.DataFrame, path: PathLike) -> None:
+    """Write CSV or Parquet atomically. In CSV, an apostrophe defuses text that a spreadsheet would run."""
+    import polars as pl
+
+    def defused(text: Any) -> Any:
+        return text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
+
+    check_table_path(path)
+    content = io.BytesIO()  # so that a full disk fails in one place, as an OSError
+    if Path(path).suffix.lower() == ".parquet":
+        table.write_parquet(content)
+    else:
+        table = table.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        table = table.with_columns(defused(pl.col(pl.String)), pl.col(pl.Duration).dt.to_string())
+        table.columns = defused(pl.Series(table.columns)).to_list()
+        table.write_csv(content, quote_style="non_numeric")
+    with replacing(path) as file:
+        file.write(content.getbuffer())
