@@ -38,9 +38,12 @@ from .problems.mdp.model import MDP as MDP
 from .problems.resolution import make as make
 from .problems.simulator.simulator import Simulator as Simulator
 from .results.estimate import Estimate as Estimate
+from .results.fitted import Fitted as Fitted
 from .results.io import load as load
+from .results.learned import Learned as Learned
 from .results.policy import Policy as Policy
 from .results.result import Result as Result
+from .results.solution import Solution as Solution
 from .verbs import evaluate as evaluate
 from .verbs import predict as predict
 

@@ -13,7 +13,7 @@ import numpy as np
 from tabrl.errors import FileError, TabrlError
 from tabrl.files import PathLike, replacing
 
-VERSION = 1
+VERSION = 2
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 T = TypeVar("T")

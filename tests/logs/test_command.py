@@ -6,7 +6,7 @@ import typer
 from typer.testing import CliRunner
 
 import tabrl
-from tabrl.cli import fit
+from tabrl.cli.fit import fit as verb
 from tabrl.errors import SettingError
 from tabrl.plots.logs import draw_fit
 
@@ -17,7 +17,7 @@ def fit(tmp_path, monkeypatch):
     rows = [(n % 50 + 0.5, "=1+1" if n % 4 else "wait", n % 4 > 0) for n in range(400)]
     pl.DataFrame(rows, ["age", "offer", "sold"], orient="row").write_csv("offers.csv")
     app = typer.Typer()
-    app.command()(fit.fit)
+    app.command()(verb)
     columns = "offers.csv --state age --bins age=25, --action offer --reward sold --ends terminal --gamma 1"
     return lambda more: CliRunner().invoke(app, f"{columns} --seed 0 {more}", catch_exceptions=False).stdout
 

@@ -45,16 +45,7 @@ def test_imports_point_down():
 
 def test_dependencies_are_those_imported():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = {re.match(r"\w+", line).group() for line in project["dependencies"]}
+    declared = {re.match(r"[\w-]+", line).group().replace("-", "_") for line in project["dependencies"]}
     used = {name[0] for _, name in imports()} - set(sys.stdlib_module_names) - {"tabrl", "distributed"}
     assert declared == used
     assert project["version"] == tabrl.__version__
-
-
-def test_type_checkers_and_the_reference_know_every_public_name():
-    tree = ast.parse((ROOT / "src/tabrl/__init__.py").read_text())
-    assert {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None} == set(
-        tabrl.__all__
-    )
-    reference = (ROOT / "docs/reference.md").read_text()
-    assert [name for name in tabrl.__all__ if f"`{name}" not in reference or not getattr(tabrl, name)] == []

@@ -29,7 +29,7 @@ def build() -> typer.Typer:
         show.show,
         problems.problems,
     ):
-        app.command(short_help=(verb.__doc__ or "").splitlines()[0])(verb)  # type: ignore[type-var]
+        app.command(short_help=(verb.__doc__ or "").splitlines()[0])(verb)
     return app
 
 

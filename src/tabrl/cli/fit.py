@@ -11,7 +11,7 @@ import typer
 from tabrl.cli import logs, options, output
 
 if TYPE_CHECKING:
-    from tabrl.results.result import Result
+    from tabrl.results.fitted import Fitted
 
 _SHOWN = 10  # changes
 
@@ -55,7 +55,7 @@ def fit(
     output.print_written(out, plot)
 
 
-def _describe(result: Result) -> None:
+def _describe(result: Fitted) -> None:
     import polars as pl
 
     gain, changed = result.scores["gain"], result.details["changed_states"]

@@ -57,7 +57,7 @@ def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -
         print_table(
             result.to_frame().drop(result.actions.columns("action") if result.policy else [], strict=False)
         )
-    elif picture := display.arrows(result):
+    elif picture := display.arrows(result.grid, result.policy):
         print(f"\n{picture}")
     elif out is None:
         print("\nAdd --out policy.csv to get the policy as a table.")

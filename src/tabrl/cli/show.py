@@ -1,7 +1,7 @@
 """`tabrl show`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -30,10 +30,14 @@ def show(
 
     output.check_paths(out, plot, file)
     result = load_result(file)
-    picture = None if by else display.arrows(result)
+    picture = None if by else display.arrows(result.grid, result.policy)
     by = checks.choice("--by", by or "state", ("state", "action", "time", "curve"))
     table = (
-        None if picture and not (out or as_json) else result.curve if by == "curve" else result.to_frame(by)
+        None
+        if picture and not (out or as_json)
+        else result.curve
+        if by == "curve"
+        else result.to_frame(cast(Any, by))
     )
     if out and table is not None:
         frames.write_table(table, out)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import platformdirs
 from numba.core import types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -61,18 +62,18 @@ def by_type(function: F) -> F:
 
 
 @cache
-def _sources() -> str:
-    """A digest of every kernel source: Numba alone would miss a change to a callee in another file."""
+def _sources(family: str) -> str:
+    """A digest of what one folder's kernels can call: Numba alone would miss a callee in another file."""
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
+    root = Path(__file__).parent
+    for source in sorted([*root.glob("*.py"), *(root / family).rglob("*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
 
 
 def cache_folder() -> Path:
     chosen = os.environ.get("TABRL_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
-    shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(chosen or Path(shared, "tabrl"), _sources())
+    return Path(chosen or platformdirs.user_cache_dir("tabrl"))
 
 
 class _DiskCache(NullCache):
@@ -83,7 +84,7 @@ class _DiskCache(NullCache):
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         key = hashlib.sha256(f"{tuple(map(str, signature))} {codegen.magic_tuple()}".encode()).hexdigest()
-        return cache_folder() / f"{self._name}-{key[:20]}"
+        return cache_folder() / _sources(self._name.split(".")[2]) / f"{self._name}-{key[:20]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = b""

@@ -17,6 +17,7 @@ from tabrl.problems.gym.environment import Stepped
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.resolution import Problem, Resolved, resolve
 from tabrl.results.io import load_result
+from tabrl.results.learned import Learned
 from tabrl.results.result import Result
 
 USUAL_GAMMA = 0.99
@@ -34,7 +35,7 @@ def learn(
     points: int | None = None,
     resume: Result | PathLike | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Learned:
     """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
 
     `gamma` defaults to the problem's own, or 0.99. The run stops after `steps` or `episodes`, whichever
@@ -71,7 +72,7 @@ def predict_problem(
     points: int | None,
     resume: Result | PathLike | None,
     progress: Progress | None,
-) -> Result:
+) -> Learned:
     resolved = resolve(problem)
     chosen = None if method is None else as_agent(method, "predict")
     earlier = _earlier(resume)
@@ -121,5 +122,10 @@ def checked_track(problem: Resolved, track: str | None, verb: str) -> str | None
     )
 
 
-def _earlier(resume: Result | PathLike | None) -> Result | None:
-    return resume if resume is None or isinstance(resume, Result) else load_result(resume)
+def _earlier(resume: Result | PathLike | None) -> Learned | None:
+    earlier = resume if resume is None or isinstance(resume, Result) else load_result(resume)
+    if earlier is not None and not isinstance(earlier, Learned):
+        raise SettingError(
+            f"Only a result of learn or predict on a problem can be continued, not of {earlier.method}."
+        )
+    return earlier

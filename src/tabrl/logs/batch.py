@@ -13,10 +13,10 @@ from tabrl.logs.coding import factorize
 from tabrl.logs.counts import share
 from tabrl.logs.log import END, UNSEEN, Log, checked
 from tabrl.logs.model import Model, Rule
-from tabrl.results.result import Result
+from tabrl.results.learned import Learned
 
 
-def predict_log(log: Log, method: Any, gamma: float | None) -> Result:
+def predict_log(log: Log, method: Any, gamma: float | None) -> Learned:
     """The values of the logged behaviour. They are NaN in states from which no step is known."""
     gamma = checks.discount(gamma, checked(log).gamma)
     if type(method) not in (TD, MonteCarlo):
@@ -29,7 +29,7 @@ def predict_log(log: Log, method: Any, gamma: float | None) -> Result:
         )
     else:
         name, chain = "Batch TD(0)", model.chain(Rule(np.zeros(len(seen.state))))
-    return Result(
+    return Learned(
         method=name,
         problem=log.name,
         gamma=gamma,

@@ -15,8 +15,8 @@ from tabrl.logs.improvement import improve
 from tabrl.logs.log import Log, checked
 from tabrl.logs.model import KEEP, Model, Rule
 from tabrl.results.estimate import Estimate
+from tabrl.results.fitted import Fitted
 from tabrl.results.policy import NO_ACTION, Policy
-from tabrl.results.result import Result
 
 CAUTION, MIN_COUNT = 2.0, 3
 # A model flatters the policy that it chose. The held rows take that back, but with weights from that model,
@@ -37,7 +37,7 @@ def fit(
     caution: float | None = None,
     min_count: int | None = None,
     steps: float | None = None,
-) -> Result:
+) -> Fitted:
     """A policy of actions seen in each state, with its `estimate`, the `logged` value and the `gain`.
 
     The default method, "safe", goes on as logged in a state unless an action was tried `min_count` times
@@ -60,7 +60,7 @@ def fit(
     answered = policy.choices >= 0
     logged = model.chain(Rule(np.zeros(len(seen.state))))
     log.fitted[policy] = (gamma, scores["estimate"])
-    return Result(
+    return Fitted(
         method=name,
         problem=log.name,
         gamma=gamma,

@@ -18,7 +18,7 @@ from tabrl.planning.total_reward.solver import total_reward
 from tabrl.problems.mdp.model import MDP
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy
-from tabrl.results.result import Result
+from tabrl.results.solution import SampledSolution, Solution
 
 _EXACT: dict[str, Method] = {
     "value-iteration": iteration.value_iteration,
@@ -40,7 +40,7 @@ def solve(
     epsilon: float | None = None,
     initial: float | None = None,
     seed: int | None = None,
-) -> Result:
+) -> Solution:
     """The optimal values and policy of a problem that has a model.
 
     `error_bound` is a proven bound on the error of the values, and is at most `tol`, or the call raises.
@@ -104,7 +104,7 @@ def _model(problem: Any) -> MDP:
     return model_of(problem)
 
 
-def _finite(mdp: MDP, gamma: float, horizon: int, tol: float | None) -> Result:
+def _finite(mdp: MDP, gamma: float, horizon: int, tol: float | None) -> Solution:
     values, choices, q, bound = backward_induction(SparseModel.of(mdp), gamma, horizon)
     check_finite(values)
     check_bound(bound, tol or np.inf, values)  # this method's only error is rounding
@@ -113,7 +113,7 @@ def _finite(mdp: MDP, gamma: float, horizon: int, tol: float | None) -> Result:
     return _result(mdp, "backward-induction", gamma, v, q, choices, from_start(mdp, v), **fields)
 
 
-def _average(mdp: MDP, gamma: float | None, tol: float | None, effort: iteration.Effort) -> Result:
+def _average(mdp: MDP, gamma: float | None, tol: float | None, effort: iteration.Effort) -> Solution:
     if gamma not in (None, 1):
         raise SettingError("relative-value-iteration does not discount. Leave gamma out.")
     proof, gain = relative_value_iteration(mdp, tol, effort)
@@ -125,7 +125,7 @@ def _average(mdp: MDP, gamma: float | None, tol: float | None, effort: iteration
     return _result(mdp, "relative-value-iteration", 1.0, proof.v[:-1], proof.q, choices, None, **fields)
 
 
-def _approximate(mdp: MDP, gamma: float, tol: float | None, settings: dict[str, Any]) -> Result:
+def _approximate(mdp: MDP, gamma: float, tol: float | None, settings: dict[str, Any]) -> Solution:
     from tabrl.planning.solvers.approximate_dp import approximate_dp
 
     v, q, policy, fields = approximate_dp(mdp, gamma, tol, **settings)
@@ -143,12 +143,12 @@ def _result(
     choices: np.ndarray,
     value: float | None,
     **fields: Any,
-) -> Result:
+) -> Solution:
     policy = Policy(mdp.states, mdp.actions, choices)
     scores = (
         {} if value is None else {"estimate": Estimate.exactly(value, gamma=gamma, time_limit=policy.horizon)}
     )
-    return Result(
+    return (SampledSolution if method == "approximate-dp" else Solution)(
         method=method,
         problem=mdp.name,
         gamma=gamma,

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tabrl.results.estimate import short
-from tabrl.results.result import Result
+from tabrl.results.fitted import Fitted
 
 _LOGGED, _NEW = "tab:gray", "tab:blue"
 _COUNTS = {"1–4": 1, "5–19": 5, "20–99": 20, "100–999": 100, "1,000+": 1000}
 
 
-def draw_fit(result: Result) -> Figure:
+def draw_fit(result: Fitted) -> Figure:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     axes = figure.subplot_mosaic([["values", "coverage"], ["gain", "coverage"]], height_ratios=[2, 1])
     _intervals(axes["values"], result, {"logged": ("as logged", _LOGGED), "estimate": ("recommended", _NEW)})
@@ -27,7 +27,7 @@ def draw_fit(result: Result) -> Figure:
     return figure
 
 
-def _intervals(axes: Any, result: Result, rows: dict[str, tuple[str, str]]) -> None:
+def _intervals(axes: Any, result: Fitted, rows: dict[str, tuple[str, str]]) -> None:
     for height, (name, (_, colour)) in enumerate(rows.items()):
         score = result.scores[name]
         if math.isnan(score.value):
@@ -47,7 +47,7 @@ def _intervals(axes: Any, result: Result, rows: dict[str, tuple[str, str]]) -> N
         axes.set_xticks([])
 
 
-def _coverage(axes: Any, result: Result) -> None:
+def _coverage(axes: Any, result: Fitted) -> None:
     """The policy's decisions, by how often the log shows the recommended action in that state."""
     counts, changed = result.columns["action_visits"], result.columns["changed"]
     shares = 100 * result.columns["expected_visits"] / (result.columns["expected_visits"].sum() or 1)

@@ -1,38 +1,27 @@
-"""Results as text and HTML."""
+"""Facts, estimates and policies as text and HTML."""
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabrl.results import frames
+from tabrl.problems.spaces.grid import Grid
 from tabrl.results.estimate import Estimate, short
+from tabrl.results.policy import Policy
 
 if TYPE_CHECKING:
-    from tabrl.results.result import Result
+    import polars as pl
 
 _LARGEST_MAP = 2500
 _SCORES = {"estimate": "policy value", "logged": "logged value"}
 
 
-def _facts(result: Result) -> dict[str, Any]:
-    facts = {"states": result.states.size, "actions": result.actions.size}
-    facts |= {name: getattr(result, name) for name in ("gamma", "steps", "episodes", "seed", "error_bound")}
-    return {name: value for name, value in (facts | result.details).items() if value is not None}
-
-
-def summary(result: Result) -> dict[str, Any]:
-    scores = {name: asdict(score) for name, score in result.scores.items()}
-    return {"method": result.method, "problem": result.problem, **_facts(result), **scores}
-
-
-def _lines(result: Result) -> dict[str, str]:
-    lines = {name: _plain(name, value) for name, value in _facts(result).items()}
-    lines |= {_SCORES.get(name, name): f"{score}{_terms(score)}" for name, score in result.scores.items()}
-    return {name.replace("_", " "): line for name, line in lines.items()}
+def lines(facts: dict[str, Any], scores: dict[str, Estimate]) -> dict[str, str]:
+    texts = {name: _plain(name, value) for name, value in facts.items()}
+    texts |= {_SCORES.get(name, name): f"{score}{_terms(score)}" for name, score in scores.items()}
+    return {name.replace("_", " "): text for name, text in texts.items()}
 
 
 def _terms(score: Estimate) -> str:
@@ -50,7 +39,7 @@ def estimate_text(score: Estimate) -> str:
     others = {
         name.replace("_", " "): _plain(name, fact) for name, fact in score.details.items() if name not in said
     }
-    return _listed(f"{score}{_terms(score)}", others)
+    return listed(f"{score}{_terms(score)}", others)
 
 
 def _plain(name: str, value: Any) -> str:
@@ -61,21 +50,16 @@ def _plain(name: str, value: Any) -> str:
     return short(value) if isinstance(value, float) and name != "gamma" else str(value)
 
 
-def _listed(title: str, lines: dict[str, str]) -> str:
+def listed(title: str, lines: dict[str, str]) -> str:
     width = max(map(len, lines), default=0)
     return "\n".join([title, *(f"  {name:{width}}  {line}" for name, line in lines.items())])
 
 
-def text(result: Result) -> str:
-    return _listed(f"{result.method} on {result.problem}", _lines(result))
-
-
-def arrows(result: Result) -> str | None:
+def arrows(grid: Grid | None, policy: Policy | None) -> str | None:
     """The policy on the problem's map, if it has one that fits a screen."""
-    grid = result.grid
-    if grid is None or result.policy is None or result.states.size > _LARGEST_MAP:
+    if grid is None or policy is None or policy.states.size > _LARGEST_MAP:
         return None
-    choices = iter(np.atleast_2d(result.policy.choices)[0].tolist())
+    choices = iter(np.atleast_2d(policy.choices)[0].tolist())
     return "\n".join(
         " ".join(
             cell if cell in grid.blocked or choice < 0 else grid.arrows[choice]
@@ -85,12 +69,11 @@ def arrows(result: Result) -> str | None:
     )
 
 
-def html(result: Result) -> str:
+def html(title: str, lines: dict[str, str], policy: str | pl.DataFrame) -> str:
     left = "style='text-align:left'"
     facts = "".join(
         f"<tr><th {left}>{escape(name)}</th><td {left}>{escape(value)}</td></tr>"
-        for name, value in _lines(result).items()
+        for name, value in lines.items()
     )
-    picture = arrows(result)
-    policy = f"<pre>{escape(picture)}</pre>" if picture else frames.of_result(result, rows=10)._repr_html_()
-    return f"<div><b>{escape(f'{result.method} on {result.problem}')}</b><table>{facts}</table>{policy}</div>"
+    shown = f"<pre>{escape(policy)}</pre>" if isinstance(policy, str) else policy._repr_html_()
+    return f"<div><b>{escape(title)}</b><table>{facts}</table>{shown}</div>"

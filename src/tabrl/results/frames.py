@@ -1,4 +1,4 @@
-"""Results as data frames, and data frames as files."""
+"""Labels and numbers as data frames, and data frames as files."""
 
 from __future__ import annotations
 
@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabrl import checks
-from tabrl.errors import FileError, SettingError
+from tabrl.errors import FileError
 from tabrl.files import PathLike, check_writable, replacing
 from tabrl.problems.spaces.labels import Labels
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from tabrl.results.result import Result
 
 
 def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
@@ -46,49 +43,6 @@ def beside(*frames: pl.DataFrame) -> pl.DataFrame:
             name += "_"
         columns[name] = column
     return pl.DataFrame(columns)
-
-
-def of_result(result: Result, by: str = "state", rows: int | None = None) -> pl.DataFrame:
-    """See `Result.to_frame`. `rows` limits a table by state to the first few."""
-    if checks.choice("by", by, ("state", "action", "time")) == "action":
-        return _by_action(result)
-    if by == "time":
-        return _by_time(result)
-    shown = np.arange(result.states.size)[:rows]
-    parts = [labelled(result.states, "state", shown)]
-    if result.policy is not None:
-        parts.append(labelled(result.actions, "action", np.atleast_2d(result.policy.choices)[0, shown]))
-    for name, indices in result.action_columns.items():
-        parts.append(labelled(result.actions, "action", indices[shown]).rename(f"{name}_{{}}".format))
-    numbers = {"value": result.v}
-    if result.visits is not None:
-        numbers["visits"] = result.visits.reshape(len(result.v), -1).sum(axis=1)
-    return beside(*parts, frame({name: column[shown] for name, column in (numbers | result.columns).items()}))
-
-
-def _by_action(result: Result) -> pl.DataFrame:
-    if result.q is None:
-        raise SettingError(f"{result.method} gives the values of states only.")
-    states, actions = np.nonzero(result.q != -np.inf)
-    numbers = {"q": result.q[states, actions]}
-    if result.visits is not None:
-        numbers["visits"] = result.visits[states, actions]
-    return beside(
-        labelled(result.states, "state", states),
-        labelled(result.actions, "action", actions),
-        frame(numbers),
-    )
-
-
-def _by_time(result: Result) -> pl.DataFrame:
-    if result.v_by_time is None:
-        raise SettingError("Only a solution with a horizon depends on time.")
-    times, states = np.indices(result.policy.choices.shape).reshape(2, -1)
-    return beside(
-        labelled(result.states, "state", states),
-        labelled(result.actions, "action", result.policy.choices.ravel()),
-        frame({"t": times, "value": result.v_by_time[:-1].ravel()}),
-    )
 
 
 def as_text(table: pl.DataFrame, rows: int = 20) -> str:

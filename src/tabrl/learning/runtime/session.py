@@ -1,4 +1,4 @@
-"""A run from its settings to its `Result`, which may carry on from an earlier one."""
+"""A run from its settings to its `Learned`, which may carry on from an earlier one."""
 
 import json
 import math
@@ -23,8 +23,8 @@ from tabrl.problems.gym.environment import Stepped
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.resolution import Resolved
 from tabrl.problems.simulator.simulator import Simulator
+from tabrl.results.learned import Learned
 from tabrl.results.policy import Policy
-from tabrl.results.result import Result
 
 Progress = Callable[[int, int], None]  # the steps or episodes done, and their total
 
@@ -38,9 +38,9 @@ class Session:
     budget: Budget
     following: Following | None = None
     track: str | None = None
-    earlier: Result | None = None
+    earlier: Learned | None = None
 
-    def result(self, progress: Progress | None = None) -> Result:
+    def result(self, progress: Progress | None = None) -> Learned:
         run = self.start()
         try:
             self.complete(run, progress)
@@ -104,7 +104,7 @@ class Session:
         uniform = self.following and self.following.uniform
         return {"problem": parts, "agent": bare.text(), "uniform": uniform, "track": self.track}
 
-    def _describe(self, run: Run, interrupted: bool) -> Result:
+    def _describe(self, run: Run, interrupted: bool) -> Learned:
         seen = np.diff(np.maximum.accumulate(self.totals["steps"]), prepend=0) > 0
         totals, values = self.totals[seen], self.values[seen]
         checkpoint = run.snapshot() | {"totals": totals, "tracked": values}
@@ -133,7 +133,7 @@ class Session:
             )
         if interrupted:
             details["interrupted"] = True
-        return Result(
+        return Learned(
             method=self.earlier.method if self.earlier else repr(self.agent),
             problem=problem.name,
             gamma=self.gamma,
@@ -156,7 +156,7 @@ def _where(problem: Resolved) -> str:
     return "compiled simulator" if isinstance(problem, Simulator) and problem.compile else "python step"
 
 
-def _identity(result: Result) -> dict[str, Any]:
+def _identity(result: Learned) -> dict[str, Any]:
     if "identity" not in result.checkpoint:
         raise SettingError(
             f"Only a result of learn or predict on a problem can be continued, not of {result.method}."
@@ -164,7 +164,7 @@ def _identity(result: Result) -> dict[str, Any]:
     return json.loads(result.checkpoint["identity"].tobytes())
 
 
-def inherited(earlier: Result, agent: Agent | None, gamma: Any, seed: Any) -> dict[str, Any]:
+def inherited(earlier: Learned, agent: Agent | None, gamma: Any, seed: Any) -> dict[str, Any]:
     """The earlier run's settings. Those given again must be the same."""
     identity = _identity(earlier)
     kept = identity | {"agent": from_text(identity["agent"]), "gamma": earlier.gamma, "seed": earlier.seed}
