@@ -21,7 +21,7 @@ LAYERS = [
     "results",
     "problems",
     "kernels",
-    "archive intervals",
+    "archive digests intervals",
     "checks files",
     "errors __version__",
 ]
