@@ -29,7 +29,7 @@ from .learning.agents.td import TDLambda as TDLambda
 from .learning.api import learn as learn
 from .logs.fitting import fit as fit
 from .logs.log import Log as Log
-from .logs.reading import read_log as read_log
+from .logs.reader import read_log as read_log
 from .logs.recording import record as record
 from .logs.transitions import read_model as read_model
 from .planning.api import solve as solve

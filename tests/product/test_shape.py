@@ -19,6 +19,7 @@ LAYERS = [
     "learning",
     "planning",
     "results",
+    "tables",
     "problems",
     "kernels",
     "archive digests intervals",

@@ -85,7 +85,7 @@ def is_table(source: str) -> bool:
 
 
 def read(source: str | Path, columns: Columns) -> Log:
-    from tabrl.logs.reading import read_log
+    from tabrl.logs.reader import read_log
 
     if "reward" not in columns:
         raise SettingError("Name the log's columns: at least --reward, and usually --state and --action.")

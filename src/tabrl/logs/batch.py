@@ -9,11 +9,11 @@ from tabrl.errors import SettingError
 from tabrl.kernels.logs.passes import returns
 from tabrl.learning.agents.td import TD, MonteCarlo
 from tabrl.logs.chains import Chain, Moves, Pool
-from tabrl.logs.coding import factorize
 from tabrl.logs.counts import share
 from tabrl.logs.log import END, UNSEEN, Log, checked
 from tabrl.logs.model import Model, Rule
 from tabrl.results.learned import Learned
+from tabrl.tables.codes import factorize
 
 
 def predict_log(log: Log, method: Any, gamma: float | None) -> Learned:

@@ -4,10 +4,10 @@ import numpy as np
 
 from tabrl.errors import LogError
 from tabrl.kernels.logs.passes import tally
-from tabrl.logs.coding import factorize
 from tabrl.logs.log import END, UNSEEN, Log
 from tabrl.problems.mdp.assembly import assemble
 from tabrl.problems.mdp.model import MDP
+from tabrl.tables.codes import factorize
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

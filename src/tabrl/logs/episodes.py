@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from tabrl.errors import LogError
-from tabrl.kernels.logs.reading import group_rows
+from tabrl.kernels.logs.rows import group_rows
 from tabrl.logs.log import END, UNSEEN
-from tabrl.logs.sheet import Sheet
+from tabrl.tables.table import Sheet
 
 
 @dataclass

@@ -6,11 +6,11 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import LogError, SettingError
-from tabrl.logs import cells, coding
-from tabrl.logs.reading import Names, column_roles, wanted_columns
-from tabrl.logs.sources import read_sheet
+from tabrl.logs.reader import Names, column_roles, wanted_columns
 from tabrl.problems.mdp.assembly import SUM_TOLERANCE, assemble
 from tabrl.problems.mdp.model import MDP
+from tabrl.tables import cells, codes
+from tabrl.tables.sources import read_sheet
 
 
 def read_model(
@@ -44,9 +44,9 @@ def read_model(
         source, wanted_columns(roles, {}), optional, encoding=encoding, decimal=decimal, sheet=sheet
     )
     rewards, chances = cells.numbers(table, reward), cells.numbers(table, probability)
-    coding.refuse_totals(table, rewards)
-    coded_states = coding.code(table, roles["state"], {}, roles["next_state"])
-    coded_actions = coding.code(table, roles["action"], {})
+    codes.refuse_totals(table, rewards)
+    coded_states = codes.code(table, roles["state"], {}, roles["next_state"])
+    coded_actions = codes.code(table, roles["action"], {})
     states, actions = coded_states.labels(), coded_actions.labels()
     checks.table_size(states.size, actions.size)
     origin, landing = np.split(coded_states.codes, 2)

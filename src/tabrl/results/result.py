@@ -13,7 +13,8 @@ from tabrl import archive, checks
 from tabrl.errors import LabelError, SettingError
 from tabrl.files import PathLike
 from tabrl.problems.spaces.grid import Grid
-from tabrl.problems.spaces.labels import Labels, labels_from_json
+from tabrl.problems.spaces.kinds import labels_from_json
+from tabrl.problems.spaces.labels import Labels
 from tabrl.results import display, frames
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy

@@ -12,7 +12,8 @@ from tabrl import archive, checks
 from tabrl.errors import ProblemError
 from tabrl.files import PathLike
 from tabrl.problems.spaces.grid import Grid
-from tabrl.problems.spaces.labels import Labels, labels_from_json
+from tabrl.problems.spaces.kinds import labels_from_json
+from tabrl.problems.spaces.labels import Labels
 
 if TYPE_CHECKING:
     import gymnasium

@@ -207,11 +207,3 @@ def _column(values: Sequence[Any]) -> list[Any]:
     if kinds and all(issubclass(kind, np.number) for kind in kinds):
         return np.array(values).tolist()
     return [str(value) for value in values]
-
-
-def labels_from_json(saved: Mapping[str, Any]) -> Labels:
-    if "parts" in saved:
-        return Product([labels_from_json(part) for part in saved["parts"]], saved["keys"], saved["array"])
-    if "values" in saved:
-        return Listed([serialization.decode(value) for value in saved["values"]], saved["names"])
-    return Range(saved["size"], saved["start"])

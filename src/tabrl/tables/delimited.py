@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 
 from tabrl.errors import FileError, LogError, SettingError
-from tabrl.kernels.logs.reading import leading_zeros
-from tabrl.logs.sheet import Sheet, Wanted, has_content, locate, matches
+from tabrl.kernels.logs.rows import leading_zeros
+from tabrl.tables.table import Sheet, Wanted, has_content, locate, matches
 
 HEADER_SEARCH = 100  # lines
 _SEPARATORS = ",;\t|"

@@ -9,8 +9,8 @@ import polars as pl
 
 from tabrl import checks
 from tabrl.errors import FileError, LogError, suggestion
-from tabrl.logs.delimited import HEADER_SEARCH, read_delimited
-from tabrl.logs.sheet import Sheet, Wanted, has_content, locate, matches
+from tabrl.tables.delimited import HEADER_SEARCH, read_delimited
+from tabrl.tables.table import Sheet, Wanted, has_content, locate, matches
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -12,9 +12,9 @@ import polars as pl
 
 from tabrl import checks
 from tabrl.errors import SettingError
-from tabrl.logs import cells
-from tabrl.logs.sheet import Sheet
 from tabrl.problems.spaces.labels import Listed
+from tabrl.tables import cells
+from tabrl.tables.table import Sheet
 
 Bins = Mapping[str, int | Sequence[float] | None]
 

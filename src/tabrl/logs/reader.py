@@ -7,12 +7,12 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError, suggestion
-from tabrl.logs import cells, coding
 from tabrl.logs.episodes import Steps
 from tabrl.logs.log import Log
-from tabrl.logs.sheet import Sheet, Wanted
-from tabrl.logs.sources import read_sheet
 from tabrl.problems.spaces.labels import Labels, Range
+from tabrl.tables import cells, codes
+from tabrl.tables.sources import read_sheet
+from tabrl.tables.table import Sheet, Wanted
 
 Names = str | Sequence[str] | None
 
@@ -31,7 +31,7 @@ def read_log(
     done: str | None = None,
     ends: str | None = None,
     propensity: str | None = None,
-    bins: coding.Bins | None = None,
+    bins: codes.Bins | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
@@ -93,12 +93,12 @@ def column_roles(**given: Names) -> dict[str, list[str]]:
     return roles
 
 
-def wanted_columns(roles: dict[str, list[str]], bins: coding.Bins) -> Wanted:
+def wanted_columns(roles: dict[str, list[str]], bins: codes.Bins) -> Wanted:
     labels = {name for role in _LABELS for name in roles.get(role, []) if bins.get(name) is None}
     return {name: "label" if name in labels else "value" for names in roles.values() for name in names}
 
 
-def _checked_bins(bins: Any, columns: list[str]) -> coding.Bins:
+def _checked_bins(bins: Any, columns: list[str]) -> codes.Bins:
     if bins is not None and not isinstance(bins, Mapping):
         raise SettingError(f"bins must map columns to numbers of bins or lists of edges, not {bins!r}.")
     for name in bins or {}:
@@ -110,25 +110,25 @@ def _checked_bins(bins: Any, columns: list[str]) -> coding.Bins:
 
 
 def _coded(
-    table: Sheet, roles: dict[str, list[str]], bins: coding.Bins, time_format: str | None
-) -> tuple[Steps, coding.Coded | None, Labels]:
+    table: Sheet, roles: dict[str, list[str]], bins: codes.Bins, time_format: str | None
+) -> tuple[Steps, codes.Coded | None, Labels]:
     names = {role: columns[0] for role, columns in roles.items() if columns}
     rows = len(table)
     reward = cells.numbers(table, names["reward"])
-    coding.refuse_totals(table, reward)
+    codes.refuse_totals(table, reward)
     steps = Steps(table, names, np.zeros(rows, np.int32), np.zeros(rows, np.int32), reward)
     states, actions = None, None
     if "state" in names:
-        states = coding.code(table, roles["state"], bins, roles["next_state"])
-        coding.refuse_continuous(table, roles["state"], states, bins)
+        states = codes.code(table, roles["state"], bins, roles["next_state"])
+        codes.refuse_continuous(table, roles["state"], states, bins)
         steps.state = states.codes[:rows]
         steps.next_state = states.codes[rows:] if "next_state" in names else None
     if "action" in names:
-        actions = coding.code(table, roles["action"], bins)
-        coding.refuse_continuous(table, roles["action"], actions, bins)
+        actions = codes.code(table, roles["action"], bins)
+        codes.refuse_continuous(table, roles["action"], actions, bins)
         steps.action = actions.codes
     if "episode" in names:
-        steps.episode = coding.code(table, roles["episode"], {}).codes
+        steps.episode = codes.code(table, roles["episode"], {}).codes
     if "time" in names:
         steps.time = cells.moments(table, names["time"], time_format)
     if "done" in names:
@@ -141,7 +141,7 @@ def _coded(
 
 
 def _without_endings(
-    states: coding.Coded | None, state: np.ndarray, successor: np.ndarray
+    states: codes.Coded | None, state: np.ndarray, successor: np.ndarray
 ) -> tuple[Labels, np.ndarray, np.ndarray]:
     """Leave out empty bins, and the labels that only name where an episode ended."""
     if states is None:
@@ -152,4 +152,4 @@ def _without_endings(
         met[successor] = True
         places = np.append(np.cumsum(met[:-2]) - 1, [-2, -1]).astype(np.int32)
         state, successor = places[state], places[successor]
-    return coding.Coded(state, states.values.filter(met[:-2])).labels(), state, successor
+    return codes.Coded(state, states.values.filter(met[:-2])).labels(), state, successor

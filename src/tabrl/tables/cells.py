@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tabrl.errors import LogError
-from tabrl.logs.sheet import Sheet
+from tabrl.tables.table import Sheet
 
 MISSING = "the value is missing. Fill it in, or remove the row if it is a total or a note."
 
