@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 import tabrl
-from tabrl.logs.log import UNSEEN
+from tabrl.logs.steps import UNSEEN
 from tabrl.problems.resolution import model_of
 
 

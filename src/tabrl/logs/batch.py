@@ -10,8 +10,9 @@ from tabrl.kernels.logs.passes import returns
 from tabrl.learning.agents.td import TD, MonteCarlo
 from tabrl.logs.chains import Chain, Moves, Pool
 from tabrl.logs.counts import share
-from tabrl.logs.log import END, UNSEEN, Log, checked
+from tabrl.logs.log import Log, checked
 from tabrl.logs.model import Model, Rule
+from tabrl.logs.steps import END, UNSEEN
 from tabrl.results.learned import Learned
 from tabrl.tables.codes import factorize
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tabrl.errors import LogError
 from tabrl.kernels.logs.passes import tally
-from tabrl.logs.log import END, UNSEEN, Log
+from tabrl.logs.steps import END, UNSEEN, Steps
 from tabrl.problems.mdp.assembly import assemble
 from tabrl.problems.mdp.model import MDP
 from tabrl.tables.codes import factorize
@@ -18,7 +18,7 @@ def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 class Outcomes:
     """An outcome is a pair and a successor, which is S for an ending. Both are in order of state."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Steps) -> None:
         self.size, self.width = log.states.size, log.actions.size
         self.reward = log.reward
         keys = log.state * np.int64(self.width)
@@ -87,9 +87,8 @@ class Outcomes:
             )
 
 
-def to_mdp(log: Log) -> MDP:
+def to_mdp(log: Steps, seen: Outcomes) -> MDP:
     """States with no known step are not endings: one stands in for them all, with the average step."""
-    seen = log.outcomes
     seen.refuse_empty(log.name)
     size, width = seen.size, seen.width
     used = seen.weight > 0

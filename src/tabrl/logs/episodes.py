@@ -7,12 +7,12 @@ import polars as pl
 
 from tabrl.errors import LogError
 from tabrl.kernels.logs.rows import group_rows
-from tabrl.logs.log import END, UNSEEN
+from tabrl.logs.steps import END, UNSEEN
 from tabrl.tables.table import Sheet
 
 
 @dataclass
-class Steps:
+class Rows:
     """The coded columns, None where there is none, and one column's name for each role."""
 
     sheet: Sheet
@@ -25,6 +25,7 @@ class Steps:
     time: np.ndarray | None = None
     done: np.ndarray | None = None
     propensity: np.ndarray | None = None
+    cluster: np.ndarray | None = None
     origin: np.ndarray | None = None  # each step's row in the sheet, once they were reordered
 
     def sort(self) -> None:

@@ -9,67 +9,29 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tabrl import checks
 from tabrl.errors import LogError
-from tabrl.problems.spaces.labels import Labels
+from tabrl.logs.counts import Outcomes, to_mdp
+from tabrl.logs.steps import END, Steps
 from tabrl.results import frames
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tabrl.logs.counts import Outcomes
     from tabrl.problems.mdp.model import MDP
-
-END = -1  # the successor of a step that ended its episode
-UNSEEN = -2  # the successor of a cut-off episode's last step, if the log does not show it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Log:
-    """Steps from `read_log` or `record`. Episode e is the rows from `first[e]` up to `first[e + 1]`."""
+class Log(Steps):
+    """Steps from `read_log` or `record`."""
 
-    name: str
-    states: Labels
-    actions: Labels
-    state: np.ndarray  # int32 indices, as are the next two
-    action: np.ndarray
-    successor: np.ndarray  # or END or UNSEEN
-    reward: np.ndarray
-    first: np.ndarray
-    propensity: np.ndarray | None = None  # the probability with which each action was taken
-    gamma: float | None = None  # the own discount of the problem that was recorded
     # The gamma and estimate of each policy that `fit` chose here, which the same rows must not judge afresh.
     fitted: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary, init=False)
-
-    def __post_init__(self) -> None:
-        checks.table_size(self.states.size, self.actions.size)
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Log, tuple(getattr(self, item.name) for item in fields(self) if item.init)
 
-    def __len__(self) -> int:
-        return len(self.state)
-
-    @property
-    def episodes(self) -> int:
-        return len(self.first) - 1
-
-    @cached_property
-    def finished(self) -> np.ndarray:
-        """For each episode, whether it truly ended rather than being cut off."""
-        return self.successor[self.first[1:] - 1] == END
-
-    @property
-    def cut_off(self) -> int:
-        return self.episodes - int(self.finished.sum())
-
     @cached_property
     def outcomes(self) -> Outcomes:
-        from tabrl.logs.counts import Outcomes
-
         return Outcomes(self)
 
     def to_frame(self) -> pl.DataFrame:
@@ -92,9 +54,7 @@ class Log:
 
     def to_mdp(self) -> MDP:
         """The maximum-likelihood model. Only the actions seen in a state are legal there."""
-        from tabrl.logs.counts import to_mdp
-
-        return to_mdp(self)
+        return to_mdp(self, self.outcomes)
 
     def __repr__(self) -> str:
         return (

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError, suggestion
-from tabrl.logs.episodes import Steps
+from tabrl.logs.episodes import Rows
 from tabrl.logs.log import Log
 from tabrl.problems.spaces.labels import Labels, Range
 from tabrl.tables import cells, codes
@@ -16,7 +16,7 @@ from tabrl.tables.table import Sheet, Wanted
 
 Names = str | Sequence[str] | None
 
-_LABELS = ("state", "action", "next_state", "episode")
+_LABELS = ("state", "action", "next_state", "episode", "cluster")
 
 
 def read_log(
@@ -31,6 +31,7 @@ def read_log(
     done: str | None = None,
     ends: str | None = None,
     propensity: str | None = None,
+    cluster: Names = None,
     bins: codes.Bins | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
@@ -47,7 +48,7 @@ def read_log(
     """
     roles = column_roles(
         state=state, action=action, next_state=next_state, episode=episode,
-        reward=reward, time=time, done=done, propensity=propensity,
+        reward=reward, time=time, done=done, propensity=propensity, cluster=cluster,
     )  # fmt: skip
     if ends is not None:
         checks.choice("ends", ends, ("terminal", "cutoff"))
@@ -72,6 +73,15 @@ def read_log(
         steps.reward,
         first,
         steps.propensity,
+        cluster=steps.cluster,
+        time=steps.time,
+        raw={
+            table.titles[name]: cells.numbers(table, name)[
+                slice(None) if steps.origin is None else steps.origin
+            ]
+            for name in roles["state"]
+            if bins.get(name) is not None
+        },
     )
 
 
@@ -111,12 +121,12 @@ def _checked_bins(bins: Any, columns: list[str]) -> codes.Bins:
 
 def _coded(
     table: Sheet, roles: dict[str, list[str]], bins: codes.Bins, time_format: str | None
-) -> tuple[Steps, codes.Coded | None, Labels]:
+) -> tuple[Rows, codes.Coded | None, Labels]:
     names = {role: columns[0] for role, columns in roles.items() if columns}
     rows = len(table)
     reward = cells.numbers(table, names["reward"])
     codes.refuse_totals(table, reward)
-    steps = Steps(table, names, np.zeros(rows, np.int32), np.zeros(rows, np.int32), reward)
+    steps = Rows(table, names, np.zeros(rows, np.int32), np.zeros(rows, np.int32), reward)
     states, actions = None, None
     if "state" in names:
         states = codes.code(table, roles["state"], bins, roles["next_state"])
@@ -129,6 +139,8 @@ def _coded(
         steps.action = actions.codes
     if "episode" in names:
         steps.episode = codes.code(table, roles["episode"], {}).codes
+    if "cluster" in names:
+        steps.cluster = codes.code(table, roles["cluster"], {}).codes
     if "time" in names:
         steps.time = cells.moments(table, names["time"], time_format)
     if "done" in names:
@@ -152,4 +164,4 @@ def _without_endings(
         met[successor] = True
         places = np.append(np.cumsum(met[:-2]) - 1, [-2, -1]).astype(np.int32)
         state, successor = places[state], places[successor]
-    return codes.Coded(state, states.values.filter(met[:-2])).labels(), state, successor
+    return codes.Coded(state, states.values.filter(met[:-2]), states.edges).labels(), state, successor

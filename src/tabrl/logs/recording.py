@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tabrl.learning.rollout import rollout
-from tabrl.logs.log import END, Log
+from tabrl.logs.log import Log
+from tabrl.logs.steps import END
 
 
 def record(

@@ -8,8 +8,9 @@ from tabrl import checks
 from tabrl.learning.agents.agent import as_agent
 from tabrl.learning.replay import replay
 from tabrl.logs.improvement import without_loops
-from tabrl.logs.log import UNSEEN, Log
+from tabrl.logs.log import Log
 from tabrl.logs.model import KEEP, Model
+from tabrl.logs.steps import UNSEEN
 
 
 class Replayer:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 
 from tabrl import checks
 from tabrl.errors import SettingError
-from tabrl.problems.spaces.labels import Listed
+from tabrl.problems.spaces.columns import Column, Combinations
 from tabrl.tables import cells
 from tabrl.tables.table import Sheet
 
@@ -28,10 +28,17 @@ class Coded:
 
     codes: np.ndarray
     values: pl.DataFrame
+    edges: dict[str, list[float]] = field(default_factory=dict)
 
-    def labels(self) -> Listed:
-        rows = self.values.rows() if self.values.width > 1 else self.values.to_series().to_list()
-        return Listed(rows, self.values.columns)
+    def labels(self) -> Combinations:
+        parts = [
+            Column.binned(column.name, self.edges[column.name])
+            if column.name in self.edges
+            else Column(column.name, column.unique().sort().to_list())
+            for column in self.values
+        ]
+        codes = [list(map(part.find, column)) for part, column in zip(parts, self.values, strict=True)]
+        return Combinations(parts, np.array(codes, np.int32).T)
 
 
 def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +70,13 @@ def code(sheet: Sheet, names: Sequence[str], bins: Bins, following: Sequence[str
     A following row may be empty or of another kind, such as "end" after numbers, and is then -1.
     """
     parts = []
+    edges: dict[str, list[float]] = {}
     for name, later in zip(names, following or [None] * len(names), strict=True):  # type: ignore[list-item]
         binned = bins.get(name) is not None
         part = _binned(sheet, name, later, bins[name]) if binned else _labels(sheet, name, later)
         parts.append(Coded(part.codes, part.values.to_series().alias(sheet.titles[name]).to_frame()))
-    return _combined(parts)
+        edges |= {sheet.titles[key]: at for key, at in part.edges.items()}
+    return replace(_combined(parts), edges=edges)
 
 
 def _combined(parts: list[Coded]) -> Coded:
@@ -172,7 +181,11 @@ def _binned(sheet: Sheet, name: str, later: str | None, bins: Any) -> Coded:
     codes = np.searchsorted(edges, values, side="right").astype(np.int32)
     codes[np.isnan(values)] = -1
     ends = [repr(edge).removesuffix(".0") for edge in [-math.inf, *edges.tolist(), math.inf]]
-    return Coded(codes, pl.DataFrame({name: [f"[{low}, {high})" for low, high in pairwise(ends)]}))
+    return Coded(
+        codes,
+        pl.DataFrame({name: [f"[{low}, {high})" for low, high in pairwise(ends)]}),
+        {name: edges.tolist()},
+    )
 
 
 def refuse_continuous(sheet: Sheet, names: Sequence[str], coded: Coded, bins: Bins) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tabrl.problems.spaces import serialization
+from tabrl.problems.spaces.columns import Combinations
 from tabrl.problems.spaces.labels import Labels, Listed, Product, Range
 
 
 def labels_from_json(saved: Mapping[str, Any]) -> Labels:
     if "parts" in saved:
         return Product([labels_from_json(part) for part in saved["parts"]], saved["keys"], saved["array"])
+    if "columns" in saved:
+        return Combinations.from_json(saved)
     if "values" in saved:
         return Listed([serialization.decode(value) for value in saved["values"]], saved["names"])
     return Range(saved["size"], saved["start"])
