@@ -12,7 +12,7 @@ from tabrl.kernels import calls, rng
 from tabrl.kernels.learning import behaviours, environments, loop
 from tabrl.kernels.learning.q_table import PAIR, STATE, Values, allow
 from tabrl.kernels.learning.schedules import Now
-from tabrl.kernels.simulators import BadOutcome
+from tabrl.kernels.users.simulators import BadOutcome
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.runtime import bridges, tables
 from tabrl.learning.runtime.curves import NEVER

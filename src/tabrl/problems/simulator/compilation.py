@@ -19,8 +19,8 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import is_jitted
 
 from tabrl.errors import ProblemError
-from tabrl.kernels import simulators
 from tabrl.kernels.jit import users
+from tabrl.kernels.users import simulators
 from tabrl.problems.fingerprints import names_in
 from tabrl.problems.spaces.labels import Labels, Product
 

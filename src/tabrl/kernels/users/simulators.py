@@ -11,8 +11,8 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import overload
 
 from tabrl.kernels.calls import COMPILED_SIGNATURE
-from tabrl.kernels.generators import generator_at
 from tabrl.kernels.jit import users
+from tabrl.kernels.users.generators import generator_at
 
 Counts = int | tuple[int, ...]
 

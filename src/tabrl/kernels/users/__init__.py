@@ -1,0 +1,1 @@
+"""What the user's compiled code calls, and what calls it."""
