@@ -76,7 +76,6 @@ def test_integers_and_choice_are_numpys():
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (lambda s, a, rng: (0, 2**-a, True), "0.5 in Python"),
         (lambda s, a, rng: (0, np.random.rand(), True), "Use `rng`"),
     ],
 )

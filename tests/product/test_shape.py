@@ -21,6 +21,7 @@ LAYERS = [
     "results",
     "tables",
     "problems",
+    "compiler",
     "kernels",
     "archive digests intervals",
     "checks files",

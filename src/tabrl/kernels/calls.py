@@ -10,25 +10,29 @@ _OUTCOME = types.Tuple((types.int64, types.float64, types.int64))  # successor, 
 COMPILED_SIGNATURE = _OUTCOME(types.int64, types.int64, types.intp)  # state, action, bit generator
 
 
-@intrinsic
-def call_compiled(typing: Any, address: Any, state: Any, action: Any, generator: Any) -> Any:
-    """Call a Numba function of `COMPILED_SIGNATURE`. Its exceptions propagate as usual."""
+def caller(callee: Any) -> Any:
+    """`call(address, *arguments)`, for a kernel to call what `tabrl.compiler` compiled for the signature
+    `callee`. Its exceptions propagate as usual."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        convention, kinds = context.call_conv, COMPILED_SIGNATURE.args
-        function = builder.inttoptr(arguments[0], convention.get_function_type(_OUTCOME, kinds).as_pointer())
-        status, outcome = convention.call_function(builder, function, _OUTCOME, kinds, arguments[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return outcome
+    @intrinsic
+    def call(typing: Any, address: Any, *given: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            convention, returned, kinds = context.call_conv, callee.return_type, callee.args
+            pointer = convention.get_function_type(returned, kinds).as_pointer()
+            triples = zip(cgutils.unpack_tuple(builder, arguments[1]), given, kinds, strict=True)
+            values = [context.cast(builder, *triple) for triple in triples]
+            function = builder.inttoptr(arguments[0], pointer)
+            status, outcome = convention.call_function(builder, function, returned, kinds, values)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return outcome
 
-    return _OUTCOME(types.intp, *COMPILED_SIGNATURE.args), emit
+        return callee.return_type(types.intp, types.StarArgTuple.from_types(given)), emit
+
+    return call
 
 
-def address_of(dispatcher: Any) -> int:
-    """Where `call_compiled` finds a function that was compiled for `COMPILED_SIGNATURE`."""
-    compiled = dispatcher.overloads[COMPILED_SIGNATURE.args]
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+call_compiled = caller(COMPILED_SIGNATURE)
 
 
 @intrinsic

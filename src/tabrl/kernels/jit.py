@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. The only module that sets Numba's options."""
+"""How kernels are compiled and cached. The only module that uses Numba's private names."""
 
 import hashlib
 import logging
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import types
 from numba.core.caching import NullCache
@@ -31,19 +32,14 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: F) -> F:
     """An entry point for Python: serial, free of the GIL, cached on disk. It cannot allocate."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
-        dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__qualname__}")
+    family = f"kernels/{function.__module__.split('.')[2]}"
+    cache_on_disk(dispatcher, f"{function.__module__}.{function.__qualname__}", family)
     return cast(F, dispatcher)
 
 
 def inline(function: F) -> F:
     """A piece that is compiled into the kernels that call it. From Python it runs uncompiled."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def users(function: Callable) -> Any:
-    """Compile the user's code: it may allocate, and a bad index or division raises as in Python."""
-    return numba.njit(boundscheck=True, no_cfunc_wrapper=True)(function)
 
 
 def by_type(function: F) -> F:
@@ -61,12 +57,26 @@ def by_type(function: F) -> F:
     return function
 
 
+def cache_on_disk(dispatcher: Any, name: str, *folders: str) -> None:
+    """Keep what `dispatcher` compiles under `name`, for as long as these folders of tabrl stay the same."""
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _DiskCache(name, folders)
+
+
+def entry_address(dispatcher: Any) -> int:
+    """Where the machine code of a dispatcher's only specialisation starts."""
+    (compiled,) = dispatcher.overloads.values()
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
 @cache
-def _sources(family: str) -> str:
-    """A digest of what one folder's kernels can call: Numba alone would miss a callee in another file."""
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    root = Path(__file__).parent
-    for source in sorted([*root.glob("*.py"), *(root / family).rglob("*.py")]):
+def _sources(folders: tuple[str, ...]) -> str:
+    """A digest of what these folders' code can call: Numba alone would miss a callee in another file."""
+    versions = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
+    digest = hashlib.sha256(repr(versions).encode())
+    root = Path(__file__).parents[1]
+    inside = (source for folder in folders for source in (root / folder).rglob("*.py"))
+    for source in sorted({*root.glob("kernels/*.py"), *inside}):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]
 
@@ -77,14 +87,18 @@ def cache_folder() -> Path:
 
 
 class _DiskCache(NullCache):
-    """One file per specialisation, named by its contents' key, so that processes share no index."""
+    """One file per specialisation, named by its contents' key, so that processes share no index.
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    Numba's cache-locator hook only chooses the folder and the stamp. It would keep the shared index, in
+    which two processes that compile at once can each get the other's code.
+    """
+
+    def __init__(self, name: str, folders: tuple[str, ...]) -> None:
+        self._name, self._folders = name, folders
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = hashlib.sha256(f"{tuple(map(str, signature))} {codegen.magic_tuple()}".encode()).hexdigest()
-        return cache_folder() / _sources(self._name.split(".")[2]) / f"{self._name}-{key[:20]}"
+        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()}".encode()).hexdigest()
+        return cache_folder() / _sources(self._folders) / f"{self._name}-{key[:20]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = b""
@@ -96,6 +110,8 @@ class _DiskCache(NullCache):
         return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # addresses in this process
+            return
         path = self._path(signature, compiled.codegen)
         code = dumps(compiled._reduce())
         with suppress(OSError, FileError):  # with nowhere to write, each process compiles for itself

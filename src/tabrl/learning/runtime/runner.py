@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import FileError, ProblemError, SettingError
-from tabrl.kernels import calls, rng
+from tabrl.kernels import rng
 from tabrl.kernels.learning import behaviours, environments, loop
 from tabrl.kernels.learning.q_table import PAIR, STATE, Values, allow
 from tabrl.kernels.learning.schedules import Now
@@ -97,9 +97,7 @@ class Run:
             self._bridge = bridges.env_bridge(problem, seed, on_mask)
         elif problem.compile:
             self._function = problem.compiled
-            return environments.Compiled(
-                calls.address_of(self._function), handles.bit_generator.value or 0, stream
-            )
+            return environments.Compiled(self._function.address, handles.bit_generator.value or 0, stream)
         else:
             rng = np.random.Generator(self._bits)
             self._bridge = bridges.simulator_bridge(problem, rng, lambda: int(self.cursors["state"][0]))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tabrl import checks
+from tabrl.digests import digest
 from tabrl.errors import ProblemError
-from tabrl.problems.fingerprints import fingerprint
 from tabrl.problems.spaces.labels import Labels, Product, Range
 
 
@@ -46,27 +46,25 @@ class Simulator:
         self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
         self.gamma = None if gamma is None else checks.discount(gamma)
         self.name, self.compile = name, compile
-        self._kept: dict[str, tuple[str, Any]] = {}
+        self._kept: dict[str, np.ndarray] = {}
 
     @property
     def compiled(self) -> Any:
         from tabrl.problems.simulator.compilation import compile_step
 
-        return self._current(compile_step, self.step, self.reset)
+        return compile_step(self.step, self.reset, self.states, self.actions)
 
     @property
     def allowed(self) -> np.ndarray | None:
         """(S, A) bool, if `legal` was given."""
         from tabrl.problems.simulator.compilation import tabulate_legal
 
-        return None if self.legal is None else self._current(tabulate_legal, self.legal)
-
-    def _current(self, build: Callable[[Simulator], Any], *functions: Any) -> Any:
-        """Compiling freezes the globals that functions read, so build again if one has changed."""
-        mark = fingerprint(functions)
-        if self._kept.get(build.__name__, ("",))[0] != mark:
-            self._kept[build.__name__] = mark, build(self)
-        return self._kept[build.__name__][1]
+        if self.legal is None:
+            return None
+        mark = digest(self.legal)  # which changes with the globals that it reads
+        if mark not in self._kept:
+            self._kept = {mark: tabulate_legal(self.legal, self.states, self.actions, self.compile)}
+        return self._kept[mark]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}

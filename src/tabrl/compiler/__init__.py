@@ -1,0 +1,1 @@
+"""Compiling the user's plain Python, so that it means what it means in Python, or raises."""

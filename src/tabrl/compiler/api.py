@@ -1,0 +1,60 @@
+"""From a closure over the user's functions to machine code, which is kept on disk."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, cast
+
+import numba
+
+from tabrl.compiler.program import Program
+from tabrl.compiler.reports import explained
+from tabrl.errors import ProblemError, TabrlError
+from tabrl.kernels.jit import cache_on_disk, entry_address
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """Machine code, which stays valid for the life of the process."""
+
+    call: Callable[..., Any]  # from Python
+    address: int  # for `kernels.calls.caller`
+    digest: str  # of the code, and of all the data that it reads
+
+
+_compiled: dict[tuple[str, str], tuple[Compiled, Program]] = {}
+_lock = threading.RLock()
+
+
+def compile_closure(
+    entry: Callable[..., object], signature: object, remedy: str, error: type[TabrlError] = ProblemError
+) -> Compiled:
+    """Compile `entry`, a function of tabrl's that calls the user's plain functions, for one signature.
+
+    `entry` has Numba's own arithmetic, and may call what `tabrl.kernels` has registered with Numba. Every
+    other function that it reaches is the user's. Calling this again costs only a digest, unless code or
+    data has changed. What Numba refuses is raised as `error`, which ends in `remedy`. To word a refusal
+    yourself, raise `TypingError("tabrl: ...")` in an overload.
+    """
+    program = Program(cast(FunctionType, entry))
+    key = program.digest, str(signature)
+    with _lock:
+        if key not in _compiled:
+            with explained(program.functions[1:], remedy, error):
+                dispatcher: Any = program.jitted(_jit_entry, _jit_user)
+                if program.certain:
+                    cache_on_disk(dispatcher, f"{entry.__name__}-{program.digest}", "kernels", "compiler")
+                dispatcher.compile(signature)
+            dispatcher.disable_compile()
+            _compiled[key] = Compiled(dispatcher, entry_address(dispatcher), program.digest), program
+        return _compiled[key][0]
+
+
+def _jit_entry(function: FunctionType) -> object:
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def _jit_user(function: FunctionType) -> object:
+    options = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "forceinline": True, "_nrt": True}
+    return numba.njit(boundscheck=True, error_model="python", **options)(function)
