@@ -25,7 +25,7 @@ def lake(size, seed):
 
 def rescaled(mdp, factor):
     paid = None if mdp.outcome_reward is None else mdp.outcome_reward * factor
-    return replace(mdp, reward=mdp.reward * factor, outcome_reward=paid)
+    return replace(mdp, pair_reward=mdp.pair_reward * factor, outcome_reward=paid)
 
 
 # The default agent's constants were chosen on the first half alone.

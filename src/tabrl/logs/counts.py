@@ -110,10 +110,10 @@ def to_mdp(log: Steps, seen: Outcomes) -> MDP:
         successor, mass = np.append(successor, onward), np.append(mass, pooled[onward])
     order = np.argsort(pair, kind="stable")
     totals, sizes = np.bincount(pair, mass), np.bincount(pair, minlength=size * width)
-    return assemble(
+    checked = assemble(
         log.states,
         log.actions,
-        first=np.concatenate([[0], np.cumsum(sizes)]),
+        indptr=np.concatenate([[0], np.cumsum(sizes)]),
         landing=np.where(successor == size, pair // width, successor)[order],
         probability=(mass / totals[pair])[order],
         reward=reward[order],
@@ -124,3 +124,4 @@ def to_mdp(log: Steps, seen: Outcomes) -> MDP:
         name=f"the model of {log.name}",
         gamma=log.gamma,
     )
+    return MDP.of(checked)

@@ -71,10 +71,10 @@ def read_model(
         raise LogError(f"{table.name} has no state {start!r} to start in: the states are {states}.")
 
     order = np.argsort(pair, kind="stable")
-    return assemble(
+    checked = assemble(
         states,
         actions,
-        first=np.concatenate([[0], np.cumsum(sizes)]),
+        indptr=np.concatenate([[0], np.cumsum(sizes)]),
         landing=np.where(landing < 0, origin, landing)[order],
         probability=chances[order],
         reward=rewards[order],
@@ -84,3 +84,4 @@ def read_model(
         start=None if start is None else np.arange(states.size) == states.find(start),
         name=table.name,
     )
+    return MDP.of(checked)

@@ -89,7 +89,7 @@ def solve(
         gamma,
         proof.v[:-1],
         proof.q,
-        proof.policy % mdp.actions.size,
+        mdp.pair_action[proof.policy],
         from_start(mdp, proof.v[:-1]),
         error_bound=proof.bound,
         details={"iterations": effort.iterations},
@@ -105,7 +105,7 @@ def _model(problem: Any) -> MDP:
 
 
 def _finite(mdp: MDP, gamma: float, horizon: int, tol: float | None) -> Solution:
-    values, choices, q, bound = backward_induction(SparseModel.of(mdp), gamma, horizon)
+    values, choices, q, bound = backward_induction(SparseModel.of(mdp), mdp.pair_action, gamma, horizon)
     check_finite(values)
     check_bound(bound, tol or np.inf, values)  # this method's only error is rounding
     fields = {"v_by_time": values, "error_bound": bound, "details": {"horizon": horizon}}
@@ -121,7 +121,7 @@ def _average(mdp: MDP, gamma: float | None, tol: float | None, effort: iteration
         "error_bound": proof.bound,
         "details": {"reward_per_step": gain, "iterations": effort.iterations},
     }
-    choices = proof.policy % mdp.actions.size
+    choices = mdp.pair_action[proof.policy]
     return _result(mdp, "relative-value-iteration", 1.0, proof.v[:-1], proof.q, choices, None, **fields)
 
 
@@ -129,7 +129,7 @@ def _approximate(mdp: MDP, gamma: float, tol: float | None, settings: dict[str, 
     from tabrl.planning.solvers.approximate_dp import approximate_dp
 
     v, q, policy, fields = approximate_dp(mdp, gamma, tol, **settings)
-    choices = policy % mdp.actions.size
+    choices = mdp.pair_action[policy]
     value = exact_value(mdp, Policy(mdp.states, mdp.actions, choices), gamma)
     return _result(mdp, "approximate-dp", gamma, v[:-1], q, choices, value, **fields)
 
@@ -155,7 +155,7 @@ def _result(
         states=mdp.states,
         actions=mdp.actions,
         v=v,
-        q=q.reshape(mdp.legal.shape),
+        q=mdp.dense(q, -np.inf),
         policy=policy,
         grid=mdp.grid,
         scoring=partial(dict, scores),

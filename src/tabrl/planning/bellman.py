@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tabrl.planning.threads import shared
+from tabrl.problems.mdp.assembly import fair_sums
 from tabrl.problems.mdp.model import MDP
 
 T = TypeVar("T")
@@ -35,58 +36,52 @@ def remembered(function: Callable[[SparseModel], T]) -> Callable[[SparseModel], 
     """Compute once for all `SparseModel` that differ only in their rewards."""
 
     @wraps(function)
-    def recall(rows: SparseModel) -> T:
-        if function.__name__ not in rows.derived:
-            rows.derived[function.__name__] = function(rows)
-        return rows.derived[function.__name__]
+    def recall(model: SparseModel) -> T:
+        if function.__name__ not in model.derived:
+            model.derived[function.__name__] = function(model)
+        return model.derived[function.__name__]
 
     return recall
 
 
 @dataclass(eq=False)
 class SparseModel:
-    """State s owns the pairs from `offsets[s]` up to `offsets[s + 1]`; outcomes are as in `MDP`.
+    """State s owns the pairs from `state_indptr[s]` up to `state_indptr[s + 1]`, as in `ModelArrays`.
 
     A pair that may not be chosen has a reward of -inf. Values have one more entry than there are states: a 0
     for the sink. A policy is an array of pairs, and a chain is a `SparseModel` with one pair in each state.
     """
 
-    offsets: np.ndarray
-    first: np.ndarray
+    state_indptr: np.ndarray
+    indptr: np.ndarray
     successor: np.ndarray
     probability: np.ndarray
     reward: np.ndarray
     derived: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.size = len(self.offsets) - 1
+        self.size = len(self.state_indptr) - 1
         self.outcomes = len(self.successor)
         self.small = self.outcomes <= SMALL
         if not self.small:  # a writable array is another type to Numba, and would be compiled for again
-            for array in (self.offsets, *self.table):
+            for array in (self.state_indptr, *self.table):
                 array.flags.writeable = False
 
     @staticmethod
     def of(mdp: MDP) -> SparseModel:
-        if "rows" in mdp.derived:
-            return mdp.derived["rows"]
-        reward = mdp.reward if mdp.allowed.all() else np.where(mdp.allowed, mdp.reward, -np.inf)
-        offsets = np.arange(0, reward.size + 1, mdp.actions.size, dtype=np.uint32)
-        rows = SparseModel(
-            offsets,
-            mdp.first,
-            mdp.successor,
-            mdp.probability,
-            reward.ravel(),
-            {"ends": mdp.landing is not None},
-        )
-        if rows.small:
-            mdp.derived["rows"] = rows
-        return rows
+        if "sparse" in mdp.derived:
+            return mdp.derived["sparse"]
+        allowed = mdp.pair_allowed
+        reward = mdp.pair_reward if allowed is None else np.where(allowed, mdp.pair_reward, -np.inf)
+        known = {"ends": mdp.landing is not None}
+        model = SparseModel(mdp.state_indptr, mdp.indptr, mdp.successor, mdp.probability, reward, known)
+        if model.small:
+            mdp.derived["sparse"] = model
+        return model
 
     @property
     def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.first, self.successor, self.probability, self.reward
+        return self.indptr, self.successor, self.probability, self.reward
 
     @property
     @remembered
@@ -97,11 +92,11 @@ class SparseModel:
     @remembered
     def counts(self) -> np.ndarray:
         """The number of outcomes of each pair."""
-        return self.first[1:] - self.first[:-1]
+        return self.indptr[1:] - self.indptr[:-1]
 
     @property
     @remembered
-    def owner(self) -> np.ndarray:
+    def pair_state(self) -> np.ndarray:
         """The state of each pair."""
         return self.by_pair(np.arange(self.size, dtype=np.uint32))
 
@@ -109,26 +104,28 @@ class SparseModel:
     @remembered
     def rounding(self) -> float:
         """Bounds a backup's error relative to the largest value, with rows that sum to 1 but for rounding."""
-        return (2 * int((self.first[1:] - self.first[:-1]).max()) + 4) * EPS
+        return (2 * int((self.indptr[1:] - self.indptr[:-1]).max()) + 4) * EPS
 
     def by_pair(self, by_state: np.ndarray) -> np.ndarray:
         """Each state's entry, once for each of its pairs."""
-        return by_state[: self.size].repeat(self.offsets[1:] - self.offsets[:-1])
+        return by_state[: self.size].repeat(self.state_indptr[1:] - self.state_indptr[:-1])
 
     def origins(self) -> np.ndarray:
         """The state that each outcome starts from."""
-        return self.owner.repeat(self.counts)
+        return self.pair_state.repeat(self.counts)
 
     def noise(self, v: np.ndarray) -> float:
         """The residual below which rounding may hide any progress."""
         return self.rounding * largest(v)
 
     def paying(self, reward: np.ndarray) -> SparseModel:
-        return SparseModel(self.offsets, self.first, self.successor, self.probability, reward, self.derived)
+        return SparseModel(
+            self.state_indptr, self.indptr, self.successor, self.probability, reward, self.derived
+        )
 
     def leading_to(self, successor: np.ndarray) -> SparseModel:
         return SparseModel(
-            self.offsets, self.first, successor.astype(np.uint32), self.probability, self.reward
+            self.state_indptr, self.indptr, successor.astype(np.uint32), self.probability, self.reward
         )
 
     def sums(self, by_outcome: np.ndarray) -> np.ndarray:
@@ -137,12 +134,12 @@ class SparseModel:
 
     def maxima(self, by_pair: np.ndarray) -> np.ndarray:
         """Maxima for each state."""
-        return np.maximum.reduceat(by_pair, self.offsets[:-1])
+        return np.maximum.reduceat(by_pair, self.state_indptr[:-1])
 
     def first_of(self, wanted: np.ndarray) -> np.ndarray:
         """The first `wanted` pair of each state, which must have one."""
         pairs = wanted.nonzero()[0]
-        return pairs[pairs.searchsorted(self.offsets[:-1])]
+        return pairs[pairs.searchsorted(self.state_indptr[:-1])]
 
     def greedy(self, q: np.ndarray) -> np.ndarray:
         return self.first_of(q == self.by_pair(self.maxima(q)))
@@ -155,13 +152,13 @@ class SparseModel:
         if self.small:
             q = self.reward + gamma * self.sums(self.probability * v.take(self.successor))
             best[:-1] = self.maxima(q)
-            return Backup(q, best, self.first_of(q == best.take(self.owner)), *self._range(best, v))
+            return Backup(q, best, self.first_of(q == best.take(self.pair_state)), *self._range(best, v))
         from tabrl.kernels.planning.backups import backup
 
         q, choice = (
             (last.q, last.choice) if last else (np.empty(len(self.reward)), np.empty(self.size, np.int64))
         )
-        arguments = (self.offsets, *self.table, gamma, v, q, best, choice, drift)
+        arguments = (self.state_indptr, *self.table, gamma, v, q, best, choice, drift)
         return Backup(q, best, choice, *self._joined(shared(backup, self.size, self.outcomes, *arguments)))
 
     def advance(self, gamma: float, v: np.ndarray, out: np.ndarray) -> tuple[float, float]:
@@ -179,8 +176,10 @@ class SparseModel:
         """Gauss–Seidel in place. Returns the first and last place in `order` that moved, or -1."""
         from tabrl.kernels.planning.backups import sweep
 
-        first, successor, probability, reward = map(frozen, self.table)
-        return sweep(frozen(self.offsets), first, successor, probability, reward, gamma, v, order, threshold)
+        indptr, successor, probability, reward = map(frozen, self.table)
+        return sweep(
+            frozen(self.state_indptr), indptr, successor, probability, reward, gamma, v, order, threshold
+        )
 
     def relative_to(self, gamma: float, v: np.ndarray) -> tuple[SparseModel, np.ndarray]:
         """The model whose values are this one's minus `v`, and how far rounding may have raised its rewards.
@@ -194,7 +193,9 @@ class SparseModel:
             from tabrl.kernels.planning.backups import differences
 
             change, error = np.empty(len(self.reward)), np.empty(len(self.reward))
-            shared(differences, self.size, self.outcomes, self.offsets, *self.table[:3], v, change, error)
+            shared(
+                differences, self.size, self.outcomes, self.state_indptr, *self.table[:3], v, change, error
+            )
         rent = self.by_pair((1 - gamma) * v)
         change *= gamma
         change += self.reward
@@ -207,23 +208,41 @@ class SparseModel:
         error *= 2
         return self.paying(change), error
 
-    def take(self, pairs: np.ndarray, offsets: np.ndarray | None = None) -> SparseModel:
+    def take(self, pairs: np.ndarray, state_indptr: np.ndarray | None = None) -> SparseModel:
         """The model with only `pairs`; by default one for each state, which makes it a policy's chain."""
-        counts = self.first[1:].take(pairs) - self.first.take(pairs)
-        first = np.zeros(len(pairs) + 1, np.uint32)
-        counts.cumsum(out=first[1:])
-        total = int(first[-1])
+        counts = self.indptr[1:].take(pairs) - self.indptr.take(pairs)
+        indptr = np.zeros(len(pairs) + 1, np.uint32)
+        counts.cumsum(out=indptr[1:])
+        total = int(indptr[-1])
         if total <= SMALL:
-            places = (self.first.take(pairs) - first[:-1].astype(np.int64)).repeat(counts) + np.arange(total)
+            places = (self.indptr.take(pairs) - indptr[:-1].astype(np.int64)).repeat(counts) + np.arange(
+                total
+            )
             successor, probability = self.successor.take(places), self.probability.take(places)
         else:
             from tabrl.kernels.planning.backups import gather
 
             successor, probability = np.empty(total, np.uint32), np.empty(total)
-            shared(gather, len(pairs), total, *self.table[:3], pairs, first, successor, probability)
-        offsets = np.arange(len(pairs) + 1, dtype=np.uint32) if offsets is None else offsets.astype(np.uint32)
+            shared(gather, len(pairs), total, *self.table[:3], pairs, indptr, successor, probability)
+        state_indptr = (
+            np.arange(len(pairs) + 1, dtype=np.uint32)
+            if state_indptr is None
+            else state_indptr.astype(np.uint32)
+        )
         return SparseModel(
-            offsets, first, successor, probability, self.reward.take(pairs), {"counts": counts}
+            state_indptr, indptr, successor, probability, self.reward.take(pairs), {"counts": counts}
+        )
+
+    def mixed(self, shares: np.ndarray) -> SparseModel:
+        """The chain of the policy that takes each pair with its share. Each state's must sum to 1."""
+        pairs = np.flatnonzero(shares)
+        used, shares = self.take(pairs, pairs.searchsorted(self.state_indptr)), shares.take(pairs)
+        return SparseModel(
+            np.arange(self.size + 1, dtype=np.uint32),
+            used.indptr[used.state_indptr],
+            used.successor,
+            used.probability * shares.repeat(used.counts),
+            fair_sums(shares * used.reward, used.state_indptr[:-1]),
         )
 
     def _range(self, new: np.ndarray, old: np.ndarray) -> tuple[float, float]:
@@ -237,8 +256,8 @@ class SparseModel:
 
 
 @remembered
-def _pair_of_outcome(rows: SparseModel) -> np.ndarray:
-    return np.arange(len(rows.reward), dtype=np.intp if rows.small else np.int32).repeat(rows.counts)
+def _pair_of_outcome(model: SparseModel) -> np.ndarray:
+    return np.arange(len(model.reward), dtype=np.intp if model.small else np.int32).repeat(model.counts)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -50,33 +50,33 @@ class Unproven(SolveError):
         return "Episodes can last too long for floating point to prove the values. Use a smaller gamma."
 
 
-def proven(rows: SparseModel, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
+def proven(model: SparseModel, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
     """The optimal values to within `tol`. At γ = 1 every state must be able to finish."""
     # With tiny rewards an absolute tolerance would accept any policy.
-    aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(rows))
+    aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(model))
     target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-4)
-    base, slack, best = np.zeros(rows.size + 1), None, np.inf
+    base, slack, best = np.zeros(model.size + 1), None, np.inf
     for attempt in range(ROUNDS):
         try:
-            v = method(rows, gamma, target, effort)
+            v = method(model, gamma, target, effort)
         except Endless as loop:  # rewritten rewards are rounded up, so a gain among them shows nothing
             raise Endless(loop.state, loop.gaining and attempt == 0) from None
         check_finite(v)
         bound = np.inf
         if gamma < 1:
-            proof = discounted(rows, gamma, v)
+            proof = discounted(model, gamma, v)
             v = proof.v
             if slack is not None:
-                proof = _moved(rows, proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
+                proof = _moved(model, proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
             if _enough(proof, aim, tol, best):
                 return proof
             bound = proof.bound
             del proof  # its memory is needed
-        rows, error = rows.relative_to(gamma, v)
+        model, error = model.relative_to(gamma, v)
         base, slack = base + v, error if slack is None else np.add(slack, error, out=error)
         if gamma == 1 or attempt > 1:  # with endings, this proof does not suffer from 1 / (1 − γ)
             try:
-                proof = _moved(rows, _weighted(rows, gamma, slack, effort.route, attempt), base, 0.0)
+                proof = _moved(model, _weighted(model, gamma, slack, effort.route, attempt), base, 0.0)
                 if _enough(proof, aim, tol, best):
                     return proof
                 bound = min(bound, proof.bound)
@@ -110,10 +110,10 @@ def check_bound(bound: float, tol: float | None, v: np.ndarray) -> None:
         raise Unproven(bound, tol, v)
 
 
-def discounted(rows: SparseModel, gamma: float, v: np.ndarray) -> Proof:
+def discounted(model: SparseModel, gamma: float, v: np.ndarray) -> Proof:
     """One backup's proof. The values move into the proven interval by as little as possible."""
-    q, best, choice, low, high = rows.backup(gamma, v)
-    noise = rows.rounding * max(largest(v), largest(best))
+    q, best, choice, low, high = model.backup(gamma, v)
+    noise = model.rounding * max(largest(v), largest(best))
     shift = gamma / (1 - gamma) * min(max(0.0, low), high)
     if shift:
         q += shift
@@ -122,34 +122,34 @@ def discounted(rows: SparseModel, gamma: float, v: np.ndarray) -> Proof:
     return Proof(best, q, choice, bound)
 
 
-def _weighted(rows: SparseModel, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
-    """The proof for values of zero, in a model whose true rewards are up to `slack` below those of `rows`."""
-    policy = rows.greedy(rows.reward)
-    taken = rows.reward + slack >= rows.by_pair(rows.reward.take(policy) - slack.take(policy))
-    cost = np.where(taken, np.maximum(rows.reward, slack - rows.reward), rows.reward)
+def _weighted(model: SparseModel, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
+    """The proof for values of zero, where the true rewards are up to `slack` below those of `model`."""
+    policy = model.greedy(model.reward)
+    taken = model.reward + slack >= model.by_pair(model.reward.take(policy) - slack.take(policy))
+    cost = np.where(taken, np.maximum(model.reward, slack - model.reward), model.reward)
     # A margin on every step leaves room for solving only roughly, but adds up over long episodes.
     margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
     margin *= 1e-3 ** max(attempt - 1, 0)
-    reach = automatic(rows.paying(cost + margin), gamma, margin / 4, Effort(route=route))
-    excess, _ = rows.paying(cost).relative_to(gamma, reach)
+    reach = automatic(model.paying(cost + margin), gamma, margin / 4, Effort(route=route))
+    excess, _ = model.paying(cost).relative_to(gamma, reach)
     bound = float(reach.max()) if excess.reward.max() < 0 else np.inf
-    return Proof(np.zeros(rows.size + 1), rows.reward, policy, bound, taken)
+    return Proof(np.zeros(model.size + 1), model.reward, policy, bound, taken)
 
 
-def _moved(rows: SparseModel, proof: Proof, base: np.ndarray, error: float) -> Proof:
+def _moved(model: SparseModel, proof: Proof, base: np.ndarray, error: float) -> Proof:
     """A proof about values relative to `base`, as one about the values themselves."""
     v = base + proof.v
     bound = proof.bound + error + ROUNDS * EPS * largest(v)
-    q = rows.by_pair(base)
+    q = model.by_pair(base)
     q += proof.q
     return proof._replace(v=v, q=q, bound=bound)
 
 
-def _reward_scale(rows: SparseModel) -> float:
-    top = float(rows.reward.max())
+def _reward_scale(model: SparseModel) -> float:
+    top = float(model.reward.max())
     if abs(top) >= 1:
         return abs(top)
-    bottom = float(rows.reward.min())
+    bottom = float(model.reward.min())
     if bottom == -np.inf:
-        bottom = float(rows.reward[rows.reward > -np.inf].min())
+        bottom = float(model.reward[model.reward > -np.inf].min())
     return max(top, -bottom) or 1.0

@@ -59,7 +59,7 @@ def _by_skipping(chain: SparseModel, gamma: float, guess: np.ndarray | None, lee
     """
     certain = np.append(chain.counts == 1, False)
     ahead = np.arange(chain.size + 1)
-    ahead[certain] = chain.successor.take(chain.first[certain])
+    ahead[certain] = chain.successor.take(chain.indptr[certain])
     paid, steps, span = np.append(chain.reward, 0.0) * certain, certain.astype(float), 1
     while gamma**span > EPS**2 and span < 2**63 and certain.take(ahead).any():
         paid += gamma**span * paid.take(ahead)
@@ -72,11 +72,11 @@ def _by_skipping(chain: SparseModel, gamma: float, guess: np.ndarray | None, lee
     place = np.full(chain.size + 1, len(kept), np.uint32)
     place[kept] = np.arange(len(kept))
     rest, discount, landing = chain.take(kept), gamma**steps, place.take(ahead)
-    onward, row_ends = rest.probability * discount.take(rest.successor), rest.first[1:].astype(np.intp)
+    onward, row_ends = rest.probability * discount.take(rest.successor), rest.indptr[1:].astype(np.intp)
     # What the skipped steps discount away becomes a chance of ending.
     smaller = SparseModel(
-        rest.offsets,
-        rest.first + rest.offsets,
+        rest.state_indptr,
+        rest.indptr + rest.state_indptr,
         np.insert(landing.take(rest.successor), row_ends, len(kept)),
         np.insert(onward, row_ends, rest.sums(rest.probability - onward)),
         rest.reward + gamma * rest.sums(rest.probability * paid.take(rest.successor)),
@@ -125,9 +125,9 @@ def _banded(chain: SparseModel, gamma: float, most_work: float, most_room: float
     from tabrl.kernels.planning.banded import eliminate, profile
 
     size = chain.size
-    first, successor, probability, reward = map(frozen, chain.table)
+    indptr, successor, probability, reward = map(frozen, chain.table)
     left, starts = np.empty(size, np.uint32), np.zeros(size + 1, np.int64)
-    work = profile(first, successor, left, starts)
+    work = profile(indptr, successor, left, starts)
     if work > most_work or starts[-1] > most_room:
         return None
     factor, row, leak, v = np.empty(starts[-1]), np.zeros(size + 1), np.empty(size), np.zeros(size + 1)
@@ -135,7 +135,7 @@ def _banded(chain: SparseModel, gamma: float, most_work: float, most_room: float
     for begin in range(0, size, stride):
         end = min(begin + stride, size)
         eliminate(
-            begin, end, first, successor, probability, reward, gamma, left, starts, factor, row, leak, v
+            begin, end, indptr, successor, probability, reward, gamma, left, starts, factor, row, leak, v
         )
     return v
 

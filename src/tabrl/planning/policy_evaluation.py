@@ -69,33 +69,17 @@ def from_start(mdp: MDP, v: np.ndarray) -> float:
 
 def _chain(mdp: MDP, choices: np.ndarray, weights: np.ndarray | None) -> tuple[SparseModel, np.ndarray]:
     """A policy's chain, and the states where it has no legal answer. There any pair stands in."""
-    rows, legal = SparseModel.of(mdp), mdp.legal
-    if mdp.mask is not None:
-        rows = rows.paying(mdp.reward.ravel())
+    model = SparseModel.of(mdp).paying(mdp.pair_reward)
     if weights is None:
-        pairs = rows.offsets[:-1] + choices.clip(min=0).astype(np.int64)
-        faulty = (choices < 0) | ~legal.take(pairs)
-        if faulty.any():
-            pairs[faulty] = rows.offsets[:-1][faulty] + legal[faulty].argmax(axis=1)
-        return rows.take(pairs), faulty & ~mdp.terminal
-    faulty = (choices < 0) | ((weights > 0) & ~legal).any(axis=1)
+        pairs = mdp.pair_of(np.arange(model.size), choices)
+        faulty = pairs < 0
+        return model.take(np.where(faulty, model.state_indptr[:-1], pairs)), faulty & ~mdp.terminal
+    faulty = (choices < 0) | ((weights > 0) & ~mdp.legal).any(axis=1)
+    shares = weights[mdp.legal]
     if faulty.any():
-        weights = np.where(faulty[:, None], legal / legal.sum(axis=1, keepdims=True), weights)
-    pairs = np.flatnonzero(weights)
-    used = rows.take(pairs, pairs.searchsorted(rows.offsets))
-    chain = SparseModel(
-        np.arange(rows.size + 1, dtype=np.uint32),
-        used.first[used.offsets],
-        used.successor,
-        used.probability * weights.take(pairs).repeat(used.counts),
-        _mean_reward(weights * mdp.reward),
-    )
-    return chain, faulty & ~mdp.terminal
-
-
-def _mean_reward(terms: np.ndarray) -> np.ndarray:
-    total = terms.sum(axis=1)
-    return np.where(abs(total) <= 1e-15 * abs(terms).sum(axis=1), 0.0, total)  # a fair gamble pays nothing
+        shares[model.by_pair(faulty)] = 0
+        shares[model.state_indptr[:-1][faulty]] = 1
+    return model.mixed(shares), faulty & ~mdp.terminal
 
 
 def _reaching(chain: SparseModel, states: np.ndarray, steps: int | None = None) -> np.ndarray:

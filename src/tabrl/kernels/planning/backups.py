@@ -21,16 +21,16 @@ def span(bounds: Array, index: Index) -> Index:
 
 
 @inline
-def expected(first: Array, successor: Array, probability: Array, v: Array, pair: Index) -> float:
+def expected(indptr: Array, successor: Array, probability: Array, v: Array, pair: Index) -> float:
     total = 0.0
-    for outcome in span(first, pair):
+    for outcome in span(indptr, pair):
         total += probability[outcome] * v[successor[outcome]]
     return total
 
 
 @inline
-def _ask_for(first: Array, successor: Array, probability: Array, pair: Index) -> None:
-    begin, last = first[uint64(pair)], first[uint64(pair) + ONE] - 1
+def _ask_for(indptr: Array, successor: Array, probability: Array, pair: Index) -> None:
+    begin, last = indptr[uint64(pair)], indptr[uint64(pair) + ONE] - 1
     prefetch(successor, begin)
     prefetch(successor, last)
     prefetch(probability, begin)
@@ -41,8 +41,8 @@ def _ask_for(first: Array, successor: Array, probability: Array, pair: Index) ->
 def backup(
     begin: int,
     end: int,
-    offsets: Array,
-    first: Array,
+    state_indptr: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     reward: Array,
@@ -60,28 +60,28 @@ def backup(
     """
     low, high = np.inf, -np.inf
     for state in range(uint64(begin), uint64(end)):
-        top, chosen = -np.inf, uint64(offsets[state])
+        top, chosen = -np.inf, uint64(state_indptr[state])
         if drift < np.inf:
             if state + AHEAD < uint64(end):
                 soon = state + AHEAD
-                _ask_for(first, successor, probability, choice[soon])
-                for pair in span(offsets, soon):
+                _ask_for(indptr, successor, probability, choice[soon])
+                for pair in span(state_indptr, soon):
                     _ask_for(
-                        first, successor, probability, either(q[pair] + drift > v[soon], pair, choice[soon])
+                        indptr, successor, probability, either(q[pair] + drift > v[soon], pair, choice[soon])
                     )
             held = chosen = uint64(choice[state])
-            top = q[held] = reward[held] + gamma * expected(first, successor, probability, v, held)
-            for pair in span(offsets, state):
+            top = q[held] = reward[held] + gamma * expected(indptr, successor, probability, v, held)
+            for pair in span(state_indptr, state):
                 if pair != held:
                     value = q[pair] + drift
                     if value > top:
-                        value = reward[pair] + gamma * expected(first, successor, probability, v, pair)
+                        value = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
                         chosen = pair if value > top else chosen
                         top = max(top, value)
                     q[pair] = value
         else:
-            for pair in span(offsets, state):
-                value = q[pair] = reward[pair] + gamma * expected(first, successor, probability, v, pair)
+            for pair in span(state_indptr, state):
+                value = q[pair] = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
                 chosen = pair if value > top else chosen
                 top = max(top, value)
         best[state], choice[state] = top, chosen
@@ -93,7 +93,7 @@ def backup(
 def advance(
     begin: int,
     end: int,
-    first: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     reward: Array,
@@ -104,15 +104,15 @@ def advance(
     """`backup` for one pair in each state."""
     low, high = np.inf, -np.inf
     for state in range(uint64(begin), uint64(end)):
-        value = out[state] = reward[state] + gamma * expected(first, successor, probability, v, state)
+        value = out[state] = reward[state] + gamma * expected(indptr, successor, probability, v, state)
         low, high = min(low, value - v[state]), max(high, value - v[state])
     return low, high
 
 
 @kernel
 def sweep(
-    offsets: Array,
-    first: Array,
+    state_indptr: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     reward: Array,
@@ -129,9 +129,9 @@ def sweep(
     for place in range(len(order)):
         state = uint64(order[place])
         top = -np.inf
-        for pair in span(offsets, state):
+        for pair in span(state_indptr, state):
             total, leaving, loops = 0.0, 0.0, False
-            for outcome in span(first, pair):
+            for outcome in span(indptr, pair):
                 if successor[outcome] == state:
                     loops = True
                 else:
@@ -149,8 +149,8 @@ def sweep(
 def differences(
     begin: int,
     end: int,
-    offsets: Array,
-    first: Array,
+    state_indptr: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     v: Array,
@@ -159,9 +159,9 @@ def differences(
 ) -> None:
     """For each pair, the expected change in `v` over one step, and the expected size of that change."""
     for state in range(uint64(begin), uint64(end)):
-        for pair in span(offsets, state):
+        for pair in span(state_indptr, state):
             total = magnitude = 0.0
-            for outcome in span(first, pair):
+            for outcome in span(indptr, pair):
                 term = probability[outcome] * (v[successor[outcome]] - v[state])
                 total += term
                 magnitude += abs(term)
@@ -172,19 +172,19 @@ def differences(
 def gather(
     begin: int,
     end: int,
-    first: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     pairs: Array,
-    new_first: Array,
+    new_indptr: Array,
     new_successor: Array,
     new_probability: Array,
 ) -> None:
     """Copy the outcomes of `pairs` side by side."""
     for row in range(uint64(begin), uint64(end)):
         if row + 2 * AHEAD < uint64(end):
-            _ask_for(first, successor, probability, pairs[row + 2 * AHEAD])
-        place = uint64(new_first[row])
-        for outcome in span(first, uint64(pairs[row])):
+            _ask_for(indptr, successor, probability, pairs[row + 2 * AHEAD])
+        place = uint64(new_indptr[row])
+        for outcome in span(indptr, uint64(pairs[row])):
             new_successor[place], new_probability[place] = successor[outcome], probability[outcome]
             place += ONE

@@ -12,13 +12,13 @@ from tabrl.kernels.planning.backups import ONE, span
 
 
 @kernel
-def profile(first: Array, successor: Array, left: Array, starts: Array) -> float:
+def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> float:
     """Find each row's leftmost column and where its factor is stored. Returns the elimination's work."""
     size = len(left)
     right, work = 0, 0.0
     for state in range(size):
         leftmost, right = state, max(right, state)
-        for outcome in span(first, uint64(state)):
+        for outcome in span(indptr, uint64(state)):
             target = int(successor[outcome])
             if target < size:
                 leftmost, right = min(leftmost, target), max(right, target)
@@ -32,7 +32,7 @@ def profile(first: Array, successor: Array, left: Array, starts: Array) -> float
 def eliminate(
     begin: int,
     end: int,
-    first: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     reward: Array,
@@ -47,7 +47,7 @@ def eliminate(
     """Express each state's value in those of later states; after the last, substitute back. `row` is 0."""
     size = uint64(len(left))
     for state in range(uint64(begin), uint64(end)):
-        for outcome in span(first, state):
+        for outcome in span(indptr, state):
             row[successor[outcome]] += gamma * probability[outcome]
         paid, lost = reward[state], 1 - gamma + row[size]
         for earlier in range(uint64(left[state]), state):

@@ -6,10 +6,10 @@ from tabrl.kernels.jit import kernel
 
 
 @kernel
-def reverse(first: Array, successor: Array, free: Array, sources: Array) -> None:
+def reverse(indptr: Array, successor: Array, free: Array, sources: Array) -> None:
     """List the pairs that lead to each state, from that state's place in `free` on."""
-    for pair in range(len(first) - 1):
-        for outcome in range(first[pair], first[pair + 1]):
+    for pair in range(len(indptr) - 1):
+        for outcome in range(indptr[pair], indptr[pair + 1]):
             target = successor[outcome]
             sources[free[target]] = pair
             free[target] += 1
@@ -19,7 +19,7 @@ def reverse(first: Array, successor: Array, free: Array, sources: Array) -> None
 def spread(
     starts: Array,
     sources: Array,
-    owner: Array,
+    pair_state: Array,
     usable: Array,
     needed: Array,
     distance: Array,
@@ -38,7 +38,7 @@ def spread(
             pair = sources[edge]
             if usable[pair]:
                 usable[pair] = False
-                state = owner[pair]
+                state = pair_state[pair]
                 needed[state] -= 1
                 if needed[state] == 0 and distance[state] < 0:
                     distance[state] = distance[target] + 1

@@ -10,8 +10,8 @@ from tabrl.kernels.planning.backups import expected, span
 
 @kernel
 def follow(
-    offsets: Array,
-    first: Array,
+    state_indptr: Array,
+    indptr: Array,
     successor: Array,
     probability: Array,
     reward: Array,
@@ -34,10 +34,10 @@ def follow(
             state, age = starts[step], 0
         exploring = draws[step, 0] < epsilon
         top, chosen, candidates, draw = -np.inf, uint64(0), 0, draws[step, 1]
-        for pair in span(offsets, uint64(state)):
+        for pair in span(state_indptr, uint64(state)):
             if reward[pair] == -np.inf:
                 continue
-            value = reward[pair] + gamma * expected(first, successor, probability, v, pair)
+            value = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
             if value > top and not exploring:
                 candidates, draw = 0, draws[step, 1]
             if value >= top or exploring:  # each candidate is equally likely; what is left of the draw is too
@@ -51,7 +51,7 @@ def follow(
         visits[state] += 1
         age += 1
         draw = draws[step, 2]
-        for outcome in span(first, chosen):
+        for outcome in span(indptr, chosen):
             state = int(successor[outcome])
             draw -= probability[outcome]
             if draw < 0:

@@ -44,10 +44,10 @@ def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown
     samples = np.bincount(pairs, edges["count"], len(known) * actions)
     chances = shrunk(edges["count"], samples[pairs])
     landing = places[edges["successor"]]
-    return assemble(
+    checked = assemble(
         Range(len(known)),
         Range(actions),
-        first=np.searchsorted(pairs, np.arange(len(samples) + 1)),
+        indptr=np.searchsorted(pairs, np.arange(len(samples) + 1)),
         landing=landing.clip(min=0),
         probability=chances / np.bincount(pairs, chances)[pairs],
         reward=edges["rewards"] / edges["count"]
@@ -55,6 +55,7 @@ def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown
         ends=landing < 0,
         legal=samples.reshape(-1, actions) > 0,
     )
+    return MDP.of(checked)
 
 
 def _solve(model: MDP, gamma: float) -> Result:

@@ -37,19 +37,19 @@ def approximate_dp(
     reduction = reduced(mdp) if gamma == 1 else None
     if reduction and reduction.mixed:
         total_reward(mdp, None, automatic, Effort())  # refuses a loop that pays
-    rows, place = (reduction.rows, reduction.place) if reduction else (whole, np.arange(whole.size + 1))
+    model, place = (reduction.model, reduction.place) if reduction else (whole, np.arange(whole.size + 1))
     if initial is None:  # optimism draws trajectories to whatever has not been ruled out
-        initial = max(float(rows.reward.max()), 0.0) / (1 - gamma if gamma < 1 else 1)
-    v = np.append(np.full(rows.size, checks.number("initial", initial)), 0.0)
+        initial = max(float(model.reward.max()), 0.0) / (1 - gamma if gamma < 1 else 1)
+    v = np.append(np.full(model.size, checks.number("initial", initial)), 0.0)
     v[place[:-1][mdp.terminal]] = 0
-    visits = _simulate(rows, gamma, epsilon, steps, v, place, mdp.start, np.random.default_rng(seed))
+    visits = _simulate(model, gamma, epsilon, steps, v, place, mdp.start, np.random.default_rng(seed))
 
-    step = rows.backup(gamma, v)
+    step = model.backup(gamma, v)
     policy, bound = step.choice, None
     if reduction:
-        v, policy = reduction.values(v), reduction.policy(graphs.finishing(rows, policy))
+        v, policy = reduction.values(v), reduction.policy(graphs.finishing(model, policy))
     else:
-        proof = discounted(rows, gamma, v)
+        proof = discounted(model, gamma, v)
         bound = proof.bound + largest(proof.v - v)
     if tol is not None and (bound is None or bound > tol):
         raise SolveError(
@@ -63,12 +63,12 @@ def approximate_dp(
             "; the values have no error bound" if bound is None else "; the bound covers unvisited states too"
         ),
     }
-    fields = {"error_bound": bound, "seed": seed, "steps": steps, "columns": {"backups": visits}}
+    fields = {"error_bound": bound, "seed": seed, "steps": steps, "visits": visits}
     return v, whole.backup(gamma, v).q, policy, fields | {"details": details}
 
 
 def _simulate(
-    rows: SparseModel,
+    model: SparseModel,
     gamma: float,
     epsilon: float,
     steps: int,
@@ -77,10 +77,10 @@ def _simulate(
     start: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    visits, state, age = np.zeros(rows.size, np.int64), rows.size, 0
-    offsets, first, successor, probability, reward = map(frozen, (rows.offsets, *rows.table))
-    table = (offsets, first, successor, probability, reward)
-    stride = min(max(100_000_000 * rows.size // rows.outcomes, 100), 100_000)  # Ctrl-C waits for a chunk
+    visits, state, age = np.zeros(model.size, np.int64), model.size, 0
+    state_indptr, indptr, successor, probability, reward = map(frozen, (model.state_indptr, *model.table))
+    table = (state_indptr, indptr, successor, probability, reward)
+    stride = min(max(100_000_000 * model.size // model.outcomes, 100), 100_000)  # Ctrl-C waits for a chunk
     origins, chances = place[:-1][start > 0], start[start > 0].cumsum()[:-1]
     for done in range(0, steps, stride):
         size = min(stride, steps - done)

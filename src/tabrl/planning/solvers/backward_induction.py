@@ -17,20 +17,20 @@ _SQUARED = 2500  # states, up to which a chain's matrix may be squared
 
 
 def backward_induction(
-    rows: SparseModel, gamma: float, horizon: int
+    model: SparseModel, pair_action: np.ndarray, gamma: float, horizon: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The values and action indices at each time, q at time 0, and a bound on the rounding."""
-    if horizon * rows.size > checks.MAX_PAIRS:
+    if horizon * model.size > checks.MAX_PAIRS:
         raise SettingError(
-            f"A policy for {horizon:,} periods × {rows.size:,} states is too large: the limit is "
+            f"A policy for {horizon:,} periods × {model.size:,} states is too large: the limit is "
             f"{checks.MAX_PAIRS:,} entries. Use a shorter horizon, or none."
         )
-    values, choices = np.zeros((horizon + 1, rows.size + 1)), np.empty((horizon, rows.size), np.int32)
+    values, choices = np.zeros((horizon + 1, model.size + 1)), np.empty((horizon, model.size), np.int32)
     step, bound = None, 0.0
     for t in reversed(range(horizon)):
-        step = rows.backup(gamma, values[t + 1], step)
-        values[t], choices[t] = step.best, step.choice - rows.offsets[:-1]
-        error = 2 * rows.noise(values[t : t + 2])
+        step = model.backup(gamma, values[t + 1], step)
+        values[t], choices[t] = step.best, pair_action.take(step.choice)
+        error = 2 * model.noise(values[t : t + 2])
         bound = gamma * bound + error
         if step.low == step.high == 0:  # every earlier period repeats this one
             values[:t], choices[:t] = values[t], choices[t]
@@ -40,9 +40,9 @@ def backward_induction(
     return values[:, :-1], choices, step.q, bound
 
 
-def best_within(rows: SparseModel, gamma: float, steps: int) -> np.ndarray:
+def best_within(model: SparseModel, gamma: float, steps: int) -> np.ndarray:
     """The optimal values, without keeping the policy."""
-    return _repeated(rows, gamma, steps, lambda v: rows.backup(gamma, v).best)
+    return _repeated(model, gamma, steps, lambda v: model.backup(gamma, v).best)
 
 
 def chain_within(chain: SparseModel, gamma: float, steps: int) -> np.ndarray:
@@ -65,23 +65,23 @@ def chain_within(chain: SparseModel, gamma: float, steps: int) -> np.ndarray:
 
 
 def _repeated(
-    rows: SparseModel, gamma: float, steps: int, backup: Callable[[np.ndarray], np.ndarray]
+    model: SparseModel, gamma: float, steps: int, backup: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """`backup` applied `steps` times to zero, skipping ahead once the gains follow a pattern."""
-    v = mark = rise = old = np.zeros(rows.size + 1)
+    v = mark = rise = old = np.zeros(model.size + 1)
     left, work = steps, 0
     while True:
         for _ in range(min(left, _BLOCK)):
             v, old = backup(v), v
-        left, work = left - _BLOCK, work + _BLOCK * (rows.outcomes + _STEP_COST)
+        left, work = left - _BLOCK, work + _BLOCK * (model.outcomes + _STEP_COST)
         if left <= 0:
             return v
-        noise, gain = 4 * EPS * largest(v), v - old if rows.ends else (v - old)[:-1]
+        noise, gain = 4 * EPS * largest(v), v - old if model.ends else (v - old)[:-1]
         if np.ptp(gain) <= noise:  # every state gains the same
-            v[:-1] += 0.0 if rows.ends else gain.mean() * gamma * _series(gamma, left)
+            v[:-1] += 0.0 if model.ends else gain.mean() * gamma * _series(gamma, left)
             return v
         rise, earlier = np.where(abs(v - mark) > _BLOCK * noise, v - mark, 0.0), rise
-        if gamma == 1 and left > 100 * _BLOCK and _lasting(rows, rise, earlier, _BLOCK * noise):
+        if gamma == 1 and left > 100 * _BLOCK and _lasting(model, rise, earlier, _BLOCK * noise):
             v, left = v + left // _BLOCK * rise, left % _BLOCK
         if work > MOST_WORK and 2 * left > steps:
             raise SolveError(
@@ -91,11 +91,11 @@ def _repeated(
         mark = v
 
 
-def _lasting(rows: SparseModel, rise: np.ndarray, earlier: np.ndarray, noise: float) -> bool:
+def _lasting(model: SparseModel, rise: np.ndarray, earlier: np.ndarray, noise: float) -> bool:
     """Whether each state will go on rising as it did twice running: no action leads to a faster rise."""
     if not largest(rise - earlier) <= noise < 1e-9 * largest(rise):
         return False
-    return rows.paying(np.where(rows.reward > -np.inf, 0.0, -np.inf)).backup(1.0, rise).high <= noise
+    return model.paying(np.where(model.reward > -np.inf, 0.0, -np.inf)).backup(1.0, rise).high <= noise
 
 
 def _by_squaring(chain: SparseModel, gamma: float, steps: int) -> np.ndarray:

@@ -15,88 +15,88 @@ WAVE_GROWTH = 128  # the front advances by at least its window over this, which 
 WAVE_STRIDE = 64  # states; a shorter advance is all overhead
 
 
-def automatic(rows: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+def automatic(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
     """Like the methods of `tabrl.planning.iteration`. A route that failed is not tried again in a solve."""
     guess = None
     if not effort.route:
-        effort.route = _first_route(rows, gamma)
+        effort.route = _first_route(model, gamma)
     if effort.route == "modified-policy-iteration":
-        guess, converged = partly_evaluating(rows, gamma, target, effort, patient=False)
+        guess, converged = partly_evaluating(model, gamma, target, effort, patient=False)
         if converged:
             return guess
         effort.route = "gauss-seidel"
     if effort.route == "gauss-seidel":
-        guess, converged = _ordered_sweeps(rows, gamma, target, effort, guess)
+        guess, converged = _ordered_sweeps(model, gamma, target, effort, guess)
         if converged:
             return guess
         effort.route = "policy-iteration"
-    return policy_iteration(rows, gamma, target, effort, guess, shortcuts=True)
+    return policy_iteration(model, gamma, target, effort, guess, shortcuts=True)
 
 
-def _first_route(rows: SparseModel, gamma: float) -> str:
+def _first_route(model: SparseModel, gamma: float) -> str:
     """Judged by how far a sample of the outcomes lead from their state's index."""
-    if rows.small and rows.size <= DENSE:
+    if model.small and model.size <= DENSE:
         return "policy-iteration"
-    places = np.arange(2000) * 2654435761 % rows.outcomes  # a prime stride, so that no period is matched
-    pairs = rows.first.searchsorted(places.astype(np.uint32), side="right") - 1
-    origin = rows.offsets.searchsorted(pairs.astype(np.uint32), side="right") - 1
-    moves = (rows.successor[places] - origin)[rows.successor[places] < rows.size]
+    places = np.arange(2000) * 2654435761 % model.outcomes  # a prime stride, so that no period is matched
+    pairs = model.indptr.searchsorted(places.astype(np.uint32), side="right") - 1
+    origin = model.state_indptr.searchsorted(pairs.astype(np.uint32), side="right") - 1
+    moves = (model.successor[places] - origin)[model.successor[places] < model.size]
     down, up = 1 - int(moves.min(initial=0)), 1 + int(moves.max(initial=0))
-    if down * up * rows.size <= NARROW * rows.outcomes and 8 * (down + up) <= rows.size:
+    if down * up * model.size <= NARROW * model.outcomes and 8 * (down + up) <= model.size:
         return "policy-iteration"
-    local = np.count_nonzero(32 * abs(moves) > rows.size) < len(moves) / 20
+    local = np.count_nonzero(32 * abs(moves) > model.size) < len(moves) / 20
     return "gauss-seidel" if local and gamma > SLOW_SWEEP else "modified-policy-iteration"
 
 
 def _ordered_sweeps(
-    rows: SparseModel, gamma: float, target: float, effort: Effort, guess: np.ndarray | None
+    model: SparseModel, gamma: float, target: float, effort: Effort, guess: np.ndarray | None
 ) -> tuple[np.ndarray, bool]:
     """Gauss–Seidel outwards from the goal, on a moving window of the states that are still changing.
 
     From a pessimistic start the best action is the one that leads to states already updated, so one sweep
     carries news all the way. States near the goal settle first, and are then left alone.
     """
-    worst = min(float(rows.maxima(rows.reward).min()), 0.0)
-    v = np.append(np.full(rows.size, worst / (1 - gamma) if gamma < 1 else 10 * worst * rows.size), 0.0)
-    if "levels" not in rows.derived:
-        rows.derived["levels"] = _levels(rows, gamma, v)
-    order, levels = rows.derived["levels"]
-    deep = len(levels) > 2 * np.log2(rows.size)
+    worst = min(float(model.maxima(model.reward).min()), 0.0)
+    v = np.append(np.full(model.size, worst / (1 - gamma) if gamma < 1 else 10 * worst * model.size), 0.0)
+    if "levels" not in model.derived:
+        model.derived["levels"] = _levels(model, gamma, v)
+    order, levels = model.derived["levels"]
+    deep = len(levels) > 2 * np.log2(model.size)
     if not deep and len(levels) > 2 and guess is not None:
         return guess, False  # all states are close together, so what mixes slowly is no matter of distance
-    budget = (WAVE_BUDGET if deep else SHORT_BUDGET) * rows.size
+    budget = (WAVE_BUDGET if deep else SHORT_BUDGET) * model.size
     begin, end = 0, int(levels[1])
-    review, peak, rise = budget - WAVE_REVIEW * rows.size, float(v[:-1].max()), np.inf
+    review, peak, rise = budget - WAVE_REVIEW * model.size, float(v[:-1].max()), np.inf
     while budget > 0:
         if budget < review:  # if the goal's own value will not settle, it is no goal, and nothing else will
             rise, earlier, peak = abs(v[:-1].max() - peak), rise, float(v[:-1].max())
             if rise > max(earlier / 2, target):
                 break
-            review -= WAVE_REVIEW * rows.size
-        earliest, latest = rows.sweep(gamma, v, order[begin:end], target / 2)
+            review -= WAVE_REVIEW * model.size
+        earliest, latest = model.sweep(gamma, v, order[begin:end], target / 2)
         budget -= end - begin
         if earliest >= 0:
             front = begin + latest + max((latest - earliest) // WAVE_GROWTH, WAVE_STRIDE)
             behind, ahead = levels.searchsorted((begin + earliest, begin + latest), side="right").tolist()
             begin = int(levels[max(behind - 2, 0)])
-            end = max(int(levels[min(ahead + 1, len(levels) - 1)]), min(front, rows.size))
+            end = max(int(levels[min(ahead + 1, len(levels) - 1)]), min(front, model.size))
             continue
         effort.spend()
-        if end - begin == rows.size:
+        if end - begin == model.size:
             return v, True
-        begin, end = 0, rows.size
+        begin, end = 0, model.size
     return v, False
 
 
-def _levels(rows: SparseModel, gamma: float, pessimistic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _levels(model: SparseModel, gamma: float, pessimistic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order in which to sweep, and the places in it where the distance from the goal goes up."""
-    label, order = graphs.components(rows)
-    if np.bincount(label).max() <= max(1, rows.size // 64):  # (nearly) acyclic, so there is a right order
-        return order, np.array([0, rows.size])
+    label, order = graphs.components(model)
+    if np.bincount(label).max() <= max(1, model.size // 64):  # (nearly) acyclic, so there is a right order
+        return order, np.array([0, model.size])
     # The goal is where a sweep finds the highest value: by a reward, an ending or a loop that costs nothing.
     v = pessimistic.copy()
-    rows.sweep(gamma, v, order)
+    model.sweep(gamma, v, order)
     goal = np.append(v[:-1] >= v[:-1].max() - 1e-9 * largest(v), False)
-    distance = graphs.distances(rows, goal)[:-1]
+    distance = graphs.distances(model, goal)[:-1]
     distance[distance < 0] = 0  # traps and the like depend on nothing further out, so they go first
     return distance.argsort(kind="stable").astype(np.uint32), np.append(0, np.bincount(distance).cumsum())

@@ -50,48 +50,48 @@ class Endless(Exception):
         self.state, self.gaining = state, gaining
 
 
-def settled(rows: SparseModel, step: Backup, target: float) -> bool:
-    return step.high - step.low <= target or step.high - step.low <= 2 * rows.noise(step.best)
+def settled(model: SparseModel, step: Backup, target: float) -> bool:
+    return step.high - step.low <= target or step.high - step.low <= 2 * model.noise(step.best)
 
 
-def value_iteration(rows: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
-    step = rows.backup(gamma, np.zeros(rows.size + 1))
-    while not settled(rows, step, target):
+def value_iteration(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+    step = model.backup(gamma, np.zeros(model.size + 1))
+    while not settled(model, step, target):
         effort.spend()
-        step = rows.backup(gamma, step.best, step)
+        step = model.backup(gamma, step.best, step)
     return step.best
 
 
-def modified_policy_iteration(rows: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
-    return partly_evaluating(rows, gamma, target, effort, patient=True)[0]
+def modified_policy_iteration(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+    return partly_evaluating(model, gamma, target, effort, patient=True)[0]
 
 
 def partly_evaluating(
-    rows: SparseModel, gamma: float, target: float, effort: Effort, patient: bool
+    model: SparseModel, gamma: float, target: float, effort: Effort, patient: bool
 ) -> tuple[np.ndarray, bool]:
     """Modified policy iteration, and whether it converged: unless `patient`, it gives up on slow progress.
 
     Only the residual's range matters, so in a model that mixes fast the work does not depend on γ.
     """
-    v = np.zeros(rows.size + 1)
-    step = _myopic(rows)
-    policy, chain, changed, setbacks = None, rows, 2 * rows.size, 0
-    while not settled(rows, step, target):
+    v = np.zeros(model.size + 1)
+    step = _myopic(model)
+    policy, chain, changed, setbacks = None, model, 2 * model.size, 0
+    while not settled(model, step, target):
         effort.spend()
         gap = step.high - step.low
-        earlier, changed = changed, rows.size if policy is None else int((policy != step.choice).sum())
+        earlier, changed = changed, model.size if policy is None else int((policy != step.choice).sum())
         if changed:
-            policy, chain = step.choice.copy(), rows  # the old chain is freed before the new one is made
-            chain = rows.take(policy)
+            policy, chain = step.choice.copy(), model  # the old chain is freed before the new one is made
+            chain = model.take(policy)
         # The fewer choices changed, the likelier that this policy is the last, and worth evaluating well.
-        goal = max(gap * min(FORCING, changed / rows.size), target / 2, rows.noise(step.best))
+        goal = max(gap * min(FORCING, changed / model.size), target / 2, model.noise(step.best))
         new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
-        staying = patient or (changed > BUSY * rows.size and effort.iterations <= BUSY_ROUNDS)
+        staying = patient or (changed > BUSY * model.size and effort.iterations <= BUSY_ROUNDS)
         if not (quick or staying):
             return new, False
         moved = new - v
-        drift = gamma * float((moved if rows.ends else moved[:-1]).max())
-        v, step = new, rows.backup(gamma, new, step, drift)
+        drift = gamma * float((moved if model.ends else moved[:-1]).max())
+        v, step = new, model.backup(gamma, new, step, drift)
         setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
         if not staying and setbacks > 2:
             return step.best, False
@@ -130,20 +130,20 @@ def _evaluate_roughly(
     return v, True
 
 
-def _myopic(rows: SparseModel) -> Backup:
+def _myopic(model: SparseModel) -> Backup:
     """The backup of zero values, which needs no look at the outcomes."""
-    width = rows.offsets[1]
-    if np.array_equal(rows.offsets, np.arange(rows.size + 1) * width):
-        choice = rows.reward.reshape(-1, width).argmax(axis=1) + rows.offsets[:-1]
+    width = model.state_indptr[1]
+    if (np.diff(model.state_indptr) == width).all():
+        choice = model.reward.reshape(-1, width).argmax(axis=1) + model.state_indptr[:-1]
     else:
-        choice = rows.greedy(rows.reward)
-    best = np.append(rows.reward.take(choice), 0.0)
-    residual = best if rows.ends else best[:-1]
-    return Backup(rows.reward.copy(), best, choice, float(residual.min()), float(residual.max()))
+        choice = model.greedy(model.reward)
+    best = np.append(model.reward.take(choice), 0.0)
+    residual = best if model.ends else best[:-1]
+    return Backup(model.reward.copy(), best, choice, float(residual.min()), float(residual.max()))
 
 
 def policy_iteration(
-    rows: SparseModel,
+    model: SparseModel,
     gamma: float,
     target: float,
     effort: Effort,
@@ -156,27 +156,27 @@ def policy_iteration(
     With `shortcuts`, cheap backups between evaluations carry news further than one step a round, and an
     evaluation need only be as accurate as the policy is good, until that fails to raise the values.
     """
-    step = _myopic(rows) if guess is None else rows.backup(gamma, guess)
+    step = _myopic(model) if guess is None else model.backup(gamma, guess)
     share = ROUGHNESS * (1 - gamma) if shortcuts else 0.0
     leeway = share * (step.high - step.low)
-    policy, v = _first_policy(rows, gamma, step.choice.copy(), guess, leeway)
+    policy, v = _first_policy(model, gamma, step.choice.copy(), guess, leeway)
     rounds = stalls = 0
     while stalls < 3:
         effort.spend()
-        step, ahead = rows.backup(gamma, v, step), v
-        if settled(rows, step, target):
+        step, ahead = model.backup(gamma, v, step), v
+        if settled(model, step, target):
             break
         rounds += 1
-        if shortcuts and (rounds > PLAIN_ROUNDS or (rows.small and 16 <= rows.size <= DENSE)):
-            ahead = _look_ahead(rows, gamma, step, policy)
-            step = rows.backup(gamma, ahead, step)
-        better = step.best[:-1] - step.q.take(policy) > rows.noise(v)
+        if shortcuts and (rounds > PLAIN_ROUNDS or (model.small and 16 <= model.size <= DENSE)):
+            ahead = _look_ahead(model, gamma, step, policy)
+            step = model.backup(gamma, ahead, step)
+        better = step.best[:-1] - step.q.take(policy) > model.noise(v)
         if not (better.any() or leeway):
             break
         policy = np.where(better, step.choice, policy)
-        chain = rows.take(policy)
+        chain = model.take(policy)
         if gamma == 1:
-            _refuse_loops(chain, step.best - ahead, 4 * rows.noise(v))
+            _refuse_loops(chain, step.best - ahead, 4 * model.noise(v))
         leeway = 0.0 if stalls else share * (step.high - step.low)
         new = chain_values(chain, gamma, ahead, leeway)
         stalls += (new - v).sum() <= 0  # only leeway or rounding can undo an improvement
@@ -185,35 +185,35 @@ def policy_iteration(
 
 
 def _first_policy(
-    rows: SparseModel, gamma: float, policy: np.ndarray, guess: np.ndarray | None, leeway: float
+    model: SparseModel, gamma: float, policy: np.ndarray, guess: np.ndarray | None, leeway: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """`policy` and its values; at γ = 1, another if it would never finish, or only after an eternity."""
     if gamma < 1:
-        return policy, chain_values(rows.take(policy), gamma, guess, leeway)
-    policy = graphs.finishing(rows, policy)
-    chain = rows.take(policy)
+        return policy, chain_values(model.take(policy), gamma, guess, leeway)
+    policy = graphs.finishing(model, policy)
+    chain = model.take(policy)
     with suppress(SolveError):
         v = chain_values(chain, gamma, guess)
         if largest(v) <= 1e12 * largest(chain.reward):
             return policy, v
-    policy = graphs.heading(rows)
-    return policy, chain_values(rows.take(policy), gamma, guess)
+    policy = graphs.heading(model)
+    return policy, chain_values(model.take(policy), gamma, guess)
 
 
-def _look_ahead(rows: SparseModel, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
+def _look_ahead(model: SparseModel, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
     """Better values than `step`'s, for about the price of evaluating a policy."""
     v = step.best.copy()
-    if rows.small and rows.size <= DENSE:
-        for _ in range(min(rows.size // 16, 20)):
-            v = rows.backup(gamma, v).best
+    if model.small and model.size <= DENSE:
+        for _ in range(min(model.size // 16, 20)):
+            v = model.backup(gamma, v).best
         return v
-    changing, budget = np.flatnonzero(step.choice != policy), 4 * rows.size
-    begin, end = int(changing.min(initial=rows.size)), int(changing.max(initial=0))
+    changing, budget = np.flatnonzero(step.choice != policy), 4 * model.size
+    begin, end = int(changing.min(initial=model.size)), int(changing.max(initial=0))
     while budget > 0 and begin <= end:  # to and fro around the states that are changing, which may be few
-        begin, end = max(begin - _MARGIN, 0), min(end + _MARGIN, rows.size)
+        begin, end = max(begin - _MARGIN, 0), min(end + _MARGIN, model.size)
         order = np.arange(begin, end, dtype=np.uint32)
-        rows.sweep(gamma, v, order[::-1].copy())
-        rows.sweep(gamma, v, order)
+        model.sweep(gamma, v, order[::-1].copy())
+        model.sweep(gamma, v, order)
         budget -= 2 * (end - begin)
     return v
 

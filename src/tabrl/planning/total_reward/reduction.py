@@ -26,8 +26,8 @@ class Reduction:
     """A model in which every state can finish and no loop is free, and its relation to the whole one."""
 
     whole: SparseModel
-    rows: SparseModel
-    place: np.ndarray  # each state's number in `rows`; lost ones share the sink's
+    model: SparseModel
+    place: np.ndarray  # each state's number in `model`; lost ones share the sink's
     source: np.ndarray  # each pair's number in `whole`, or -1 for resting
     free: np.ndarray  # the pairs of `whole` that circle for nothing
     lost: np.ndarray  # the states of `whole` that are worth -inf
@@ -43,9 +43,9 @@ class Reduction:
         if taken is None:
             taken = np.bincount(chosen, minlength=len(self.source)) > 0
         exits = taken & (self.source >= 0)
-        idle = np.append(~self.rows.maxima(exits), True)[self.place]  # resting, or lost
-        if idle[whole.owner[self.free]].all():  # nobody has to find the way out of a free loop
-            anything[whole.owner[self.free]] = np.flatnonzero(self.free)
+        idle = np.append(~self.model.maxima(exits), True)[self.place]  # resting, or lost
+        if idle[whole.pair_state[self.free]].all():  # nobody has to find the way out of a free loop
+            anything[whole.pair_state[self.free]] = np.flatnonzero(self.free)
             return np.where(idle[:-1], anything, np.append(self.source[chosen], 0)[self.place[:-1]])
         usable = self.free.copy()
         usable[self.source[exits]] = True
@@ -54,9 +54,9 @@ class Reduction:
         return quickest(whole.leading_to(np.where(over, whole.size, whole.successor)), usable)
 
 
-def quickest(rows: SparseModel, usable: np.ndarray) -> np.ndarray:
+def quickest(model: SparseModel, usable: np.ndarray) -> np.ndarray:
     """The policy of `usable` pairs that finishes in the fewest steps. Every state must be able to."""
-    timed = rows.paying(np.where(usable, -1.0, -np.inf))
+    timed = model.paying(np.where(usable, -1.0, -np.inf))
     return graphs.finishing(timed, timed.backup(1.0, automatic(timed, 1.0, 0.01, Effort())).choice)
 
 
@@ -66,9 +66,9 @@ def reduced(mdp: MDP) -> Reduction:
     whole = SparseModel.of(mdp)
     label, free = graphs.end_components(whole, whole.reward >= 0)
     if (paying := free & (whole.reward > 0)).any():
-        refuse_loop(mdp, int(whole.owner[paying.argmax()]), gaining=True)
+        refuse_loop(mdp, int(whole.pair_state[paying.argmax()]), gaining=True)
     usable = (whole.reward > -np.inf) & ~free
-    resting = graphs.only(whole, whole.owner[free])
+    resting = graphs.only(whole, whole.pair_state[free])
 
     circling = np.zeros(len(usable), bool)
     if (whole.reward > 0).any() and (usable & (whole.reward < 0)).any():
@@ -76,8 +76,8 @@ def reduced(mdp: MDP) -> Reduction:
     usable &= graphs.leaving(whole, label)  # a pair that stays within its set can only lose
     lost = _lost(whole, usable | free, resting)
     paying = circling & (whole.reward > 0)
-    if lost[whole.owner[paying]].any():
-        _check_losing(mdp, whole, circling & lost[whole.owner])
+    if lost[whole.pair_state[paying]].any():
+        _check_losing(mdp, whole, circling & lost[whole.pair_state])
     if (doomed := lost[:-1] & (mdp.start > 0)).any():
         raise SolveError(
             f"With gamma=1 the value of state {mdp.states[int(doomed.argmax())]!r} is unbounded below: "
@@ -85,7 +85,7 @@ def reduced(mdp: MDP) -> Reduction:
         )
     if lost.any():
         usable &= whole.sums(lost.take(whole.successor)) == 0
-        usable &= ~lost[whole.owner]
+        usable &= ~lost[whole.pair_state]
     reduction = merged(whole, label, usable, free, lost, bool(paying.any()))
     if whole.small:
         mdp.derived["reduction"] = reduction
@@ -104,12 +104,12 @@ def _lost(whole: SparseModel, usable: np.ndarray, resting: np.ndarray) -> np.nda
 def _check_losing(mdp: MDP, whole: SparseModel, circling: np.ndarray) -> None:
     """Refuse a loop of `circling` pairs that does not lose: it shows when every state may also just stop."""
     pairs = np.append(np.flatnonzero(circling), whole.first_of(whole.reward > -np.inf))
-    order = whole.owner[pairs].argsort(kind="stable")
+    order = whole.pair_state[pairs].argsort(kind="stable")
     stops = order >= len(pairs) - whole.size
-    rows = whole.take(pairs[order], whole.owner[pairs[order]].searchsorted(np.arange(whole.size + 1)))
-    rows = rows.leading_to(np.where(stops.repeat(rows.counts), whole.size, rows.successor))
+    model = whole.take(pairs[order], whole.pair_state[pairs[order]].searchsorted(np.arange(whole.size + 1)))
+    model = model.leading_to(np.where(stops.repeat(model.counts), whole.size, model.successor))
     try:
-        proven(rows.paying(np.where(stops, 0.0, rows.reward)), 1.0, None, policy_iteration, Effort())
+        proven(model.paying(np.where(stops, 0.0, model.reward)), 1.0, None, policy_iteration, Effort())
     except Endless as loop:
         refuse_loop(mdp, loop.state, loop.gaining)
 
@@ -119,20 +119,20 @@ def merged(
 ) -> Reduction:
     """One state for each label, with the `usable` pairs of its members, and resting if it has `free` ones."""
     if not free.any() and not lost.any():
-        rows = whole.paying(np.where(usable, whole.reward, -np.inf))
-        return Reduction(whole, rows, np.arange(whole.size + 1), np.arange(len(usable)), free, lost, mixed)
+        model = whole.paying(np.where(usable, whole.reward, -np.inf))
+        return Reduction(whole, model, np.arange(whole.size + 1), np.arange(len(usable)), free, lost, mixed)
     # A set takes the place of its first member, which keeps a banded model banded.
     leader = np.unique(label, return_index=True)[1][label]
     kept = (leader == np.arange(whole.size + 1)) & ~lost
     size = int(kept.sum()) - 1
     place = np.where(lost, size, (kept.cumsum() - 1)[leader])
     # Resting borrows a free pair of its set, and sends that pair's outcomes to the sink.
-    rests = np.flatnonzero(free)[np.unique(place[whole.owner[free]], return_index=True)[1]]
+    rests = np.flatnonzero(free)[np.unique(place[whole.pair_state[free]], return_index=True)[1]]
     pairs = np.append(np.flatnonzero(usable), rests)
-    pairs = pairs[place[whole.owner[pairs]].argsort(kind="stable")]
-    rows = whole.take(pairs, place[whole.owner[pairs]].searchsorted(np.arange(size + 1)))
-    rows = rows.leading_to(np.where(free[pairs].repeat(rows.counts), size, place[rows.successor]))
-    return Reduction(whole, rows, place, np.where(free[pairs], -1, pairs), free, lost, mixed)
+    pairs = pairs[place[whole.pair_state[pairs]].argsort(kind="stable")]
+    model = whole.take(pairs, place[whole.pair_state[pairs]].searchsorted(np.arange(size + 1)))
+    model = model.leading_to(np.where(free[pairs].repeat(model.counts), size, place[model.successor]))
+    return Reduction(whole, model, place, np.where(free[pairs], -1, pairs), free, lost, mixed)
 
 
 def refuse_loop(mdp: MDP, state: int, gaining: bool) -> NoReturn:

@@ -20,27 +20,27 @@ def total_reward(mdp: MDP, tol: float | None, method: Method, effort: Effort) ->
     reduction = reduced(mdp)
     try:
         if reduction.mixed and method is not automatic:  # only policy iteration notices a loop that pays
-            _solved(reduction.rows, None, automatic, Effort())
-        proof = _solved(reduction.rows, tol, method, effort)
+            _solved(reduction.model, None, automatic, Effort())
+        proof = _solved(reduction.model, tol, method, effort)
     except Endless as loop:
         refuse_loop(mdp, int(np.argmax(reduction.place == loop.state)), loop.gaining)
     v, policy = reduction.values(proof.v), reduction.policy(proof.policy, proof.taken)
     return Proof(v, reduction.whole.backup(1.0, v).q, policy, proof.bound)
 
 
-def _solved(rows: SparseModel, tol: float | None, method: Method, effort: Effort) -> Proof:
+def _solved(model: SparseModel, tol: float | None, method: Method, effort: Effort) -> Proof:
     try:
-        return proven(rows, 1.0, tol, method, effort)
+        return proven(model, 1.0, tol, method, effort)
     except Unproven as failure:
         for tie in _TIES:
             with suppress(SolveError, Endless):
-                proof = _across_plateaus(rows, failure.v, tie * largest(failure.v), tol)
+                proof = _across_plateaus(model, failure.v, tie * largest(failure.v), tol)
                 if proof.bound <= accepted(tol, proof.v):
                     return proof
         raise
 
 
-def _across_plateaus(rows: SparseModel, v: np.ndarray, tie: float, tol: float | None) -> Proof:
+def _across_plateaus(model: SparseModel, v: np.ndarray, tie: float, tol: float | None) -> Proof:
     """A proof for models where tied actions can dawdle for 10¹⁵ steps or more, as on a large frozen lake.
 
     Moving freely within each plateau of equal values can only help, so that bounds the optimum from above.
@@ -49,21 +49,21 @@ def _across_plateaus(rows: SparseModel, v: np.ndarray, tie: float, tol: float | 
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    origin, allowed = rows.origins(), rows.reward > -np.inf
-    uneven = (abs(v[rows.successor] - v[origin]) > tie) | (rows.successor == rows.size)
-    flat = (rows.reward == 0) & (rows.sums(uneven) == 0)
-    level = flat.repeat(rows.counts)
-    links = coo_array((level[level], (origin[level], rows.successor[level])), (rows.size + 1,) * 2)
+    origin, allowed = model.origins(), model.reward > -np.inf
+    uneven = (abs(v[model.successor] - v[origin]) > tie) | (model.successor == model.size)
+    flat = (model.reward == 0) & (model.sums(uneven) == 0)
+    level = flat.repeat(model.counts)
+    links = coo_array((level[level], (origin[level], model.successor[level])), (model.size + 1,) * 2)
     label = connected_components(links, directed=False)[1]
-    usable = allowed & (graphs.leaving(rows, label) | (rows.reward > 0))
-    relaxed = merged(rows, label, usable, flat, graphs.only(rows, []), mixed=False)
-    above = proven(relaxed.rows, 1.0, tol and tol / 4, automatic, Effort())
+    usable = allowed & (graphs.leaving(model, label) | (model.reward > 0))
+    relaxed = merged(model, label, usable, flat, graphs.only(model, []), mixed=False)
+    above = proven(relaxed.model, 1.0, tol and tol / 4, automatic, Effort())
 
-    step = rows.backup(1.0, v)
-    tied = step.q >= rows.by_pair(step.best) - tie
-    if (graphs.distances(rows, graphs.only(rows, rows.size), tied) < 0).any():
+    step = model.backup(1.0, v)
+    tied = step.q >= model.by_pair(step.best) - tie
+    if (graphs.distances(model, graphs.only(model, model.size), tied) < 0).any():
         raise SolveError("The tied actions do not finish.")
-    policy = quickest(rows, tied)
-    below = proven(rows.take(policy), 1.0, tol and tol / 4, automatic, Effort())
+    policy = quickest(model, tied)
+    below = proven(model.take(policy), 1.0, tol and tol / 4, automatic, Effort())
     gap = largest(relaxed.values(above.v) - below.v) * (1 + 4 * EPS)
     return Proof(below.v, step.q, policy, gap + above.bound + below.bound)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from tabrl import checks
-from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.mdp.assembly import Event
+from tabrl.problems.mdp.model import MDP
 
 
 def random_walk(size: int = 5, left_reward: float = 0.0, gamma: float = 1.0) -> MDP:

@@ -7,7 +7,8 @@ from functools import cache
 from itertools import product
 
 from tabrl import checks
-from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.mdp.assembly import Event
+from tabrl.problems.mdp.model import MDP
 from tabrl.problems.spaces.labels import Listed
 
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}

@@ -6,7 +6,8 @@ from typing import Any
 
 from tabrl import checks
 from tabrl.errors import ProblemError
-from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.mdp.assembly import Event
+from tabrl.problems.mdp.model import MDP
 from tabrl.problems.spaces.grid import Grid
 from tabrl.problems.spaces.labels import Product, Range
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError
-from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.mdp.assembly import Event
+from tabrl.problems.mdp.model import MDP
 from tabrl.problems.spaces.labels import Product, Range
 
 

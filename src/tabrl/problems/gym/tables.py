@@ -19,7 +19,7 @@ from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from tabrl.errors import ProblemError, suggestion
 from tabrl.problems.gym.spaces import labels_of
 from tabrl.problems.mdp.assembly import assemble
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.storage import ModelArrays
 from tabrl.problems.spaces.grid import Grid
 
 _KNOWN = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv)
@@ -106,7 +106,7 @@ def doubt_about(env: gymnasium.Env) -> str | None:
     return None
 
 
-def from_gymnasium(env: str | gymnasium.Env, trust: bool) -> MDP:
+def from_gymnasium(env: str | gymnasium.Env, trust: bool) -> ModelArrays:
     env = make_env(env, {}) if isinstance(env, str) else env
     states, actions = labels_of(env)
     core: Any = env.unwrapped
@@ -139,8 +139,11 @@ def from_gymnasium(env: str | gymnasium.Env, trust: bool) -> MDP:
     return assemble(
         states,
         actions,
-        first=first,
-        **{column: table[column] for column in ("landing", "probability", "reward", "ends")},
+        indptr=first,
+        landing=table["landing"],
+        probability=table["probability"],
+        reward=table["reward"],
+        ends=table["ends"],
         terminal=terminal & (np.diff(first[:: actions.size]) > 0),
         start=core.initial_state_distrib,
         mask=[core.action_mask(state) for state in states] if masked else None,

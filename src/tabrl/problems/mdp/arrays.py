@@ -1,14 +1,22 @@
 """Models from transition matrices, dense or sparse."""
 
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabrl import checks
 from tabrl.errors import ProblemError, SettingError
-from tabrl.problems.mdp.assembly import assemble, flags, numbers
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.assembly import assemble, check_size, flags, numbers
+from tabrl.problems.mdp.storage import ModelArrays
 from tabrl.problems.spaces.labels import Range
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Layout = Literal["tabrl", "pymdptoolbox", "quantecon"]
+_Matrix: TypeAlias = "np.ndarray | csr_array"
 
 _SHAPES = {
     "tabrl": "dense (S, A, S) or sparse (S*A, S)",
@@ -20,47 +28,54 @@ _SHAPES = {
 class _Table(NamedTuple):
     """A matrix's non-zeros, row by row."""
 
-    first: np.ndarray
+    indptr: np.ndarray
     column: np.ndarray
     value: np.ndarray
-    width: int
 
     def rows(self) -> np.ndarray:
-        return np.arange(len(self.first) - 1).repeat(np.diff(self.first))
+        return np.arange(len(self.indptr) - 1).repeat(np.diff(self.indptr))
 
-    def placed(self, places: np.ndarray, height: int) -> "_Table":
-        """Row i moved to row `places[i]` of `height`."""
-        counts = np.zeros(height, np.int64)
-        counts[places] = np.diff(self.first)
-        first = np.append(0, counts.cumsum())
-        if (np.diff(places) > 0).all():
-            return self._replace(first=first)
-        order = places.repeat(np.diff(self.first)).argsort(kind="stable")
-        return _Table(first, self.column[order], self.value[order], self.width)
+
+class _Read(NamedTuple):
+    """What a layout comes to. The rewards may be masked."""
+
+    shape: tuple[int, int]
+    table: _Table
+    pairs: tuple[np.ndarray, np.ndarray] | None = None
+    pair_reward: np.ndarray | None = None
+    reward: np.ndarray | None = None
 
 
 def from_arrays(
-    P: Any, R: Any, start: Any, terminal: Any, legal: Any, layout: str, pairs: Any, about: dict[str, Any]
-) -> MDP:
-    checks.choice("layout", layout, _SHAPES)
+    P: object,
+    R: object,
+    start: ArrayLike | None,
+    terminal: ArrayLike | None,
+    legal: ArrayLike | None,
+    layout: Layout,
+    pairs: tuple[ArrayLike, ArrayLike] | None,
+    about: dict[str, Any],
+) -> ModelArrays:
+    checks.choice("layout", layout, get_args(Layout))
     if pairs is not None:
         if layout == "pymdptoolbox":
             raise SettingError("pairs belongs to layout='quantecon'.")
-        table, reward = _by_pairs(P, R, pairs)
-    elif layout == "pymdptoolbox":
-        table, reward = _by_action(P, R)
+        read = _by_pairs(P, R, pairs)
     else:
-        table, reward = _by_state(P, R, layout)
-    shape = (table.width, (len(table.first) - 1) // table.width)
-    if (layout == "quantecon" or pairs is not None) and reward.ndim == 2:
-        legal = flags("legal", legal, shape, True) & (reward != -np.inf)
+        read = _by_action(P, R, terminal) if layout == "pymdptoolbox" else _by_state(P, R, layout)
+    paid = read.pair_reward
+    if paid is not None and (layout == "quantecon" or pairs is not None) and (paid == -np.inf).any():
+        paid = np.ma.masked_where(np.ma.getdata(paid) == -np.inf, paid, copy=False)
     return assemble(
-        Range(shape[0]),
-        Range(shape[1]),
-        first=table.first,
-        landing=table.column,
-        probability=table.value,
-        reward=reward,
+        Range(read.shape[0]),
+        Range(read.shape[1]),
+        pairs=read.pairs,
+        indptr=read.table.indptr,
+        landing=read.table.column,
+        probability=read.table.value,
+        # A masked reward is refused if its outcome can happen.
+        reward=None if read.reward is None else np.ma.filled(read.reward, np.nan),
+        pair_reward=paid,
         legal=legal,
         terminal=terminal,
         start=start,
@@ -68,109 +83,139 @@ def from_arrays(
     )
 
 
-def _is_sparse(matrix: Any) -> bool:
+def _is_sparse(matrix: object) -> bool:
     return hasattr(matrix, "tocsr")  # asking SciPy would mean importing it
 
 
-def _matrix(name: str, given: Any) -> Any:
-    if _is_sparse(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "fiub"):
-        return given if _is_sparse(given) else np.asarray(given)
-    return numbers(name, given)
+def _matrix(name: str, given: object) -> _Matrix:
+    """Numbers as they were given where possible, since a copy may be large. Only R may be masked."""
+    if _is_sparse(given):
+        return cast("csr_array", given)
+    if name == "R" and isinstance(given, list | tuple) and any(map(np.ma.is_masked, given)):
+        given = np.ma.array(given)
+    if name == "R" and isinstance(given, np.ma.MaskedArray):
+        return np.ma.array(numbers(name, given.data), mask=np.ma.getmaskarray(given).copy())
+    plain = isinstance(given, np.ndarray) and given.dtype.kind in "fiub" and not np.ma.is_masked(given)
+    return np.asarray(given) if plain else numbers(name, given)
 
 
-def _table(matrix: Any) -> _Table:
-    if _is_sparse(matrix):
-        matrix = matrix.tocsr()
+def _flat(matrix: _Matrix) -> _Matrix:
+    """Two-dimensional, with a column for each next state."""
+    matrix = matrix.reshape(-1, matrix.shape[-1]) if matrix.ndim > 2 else matrix
+    return matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+
+
+def _table(matrix: _Matrix) -> _Table:
+    matrix = _flat(matrix)
+    if not isinstance(matrix, np.ndarray):
         used = matrix.indptr[-1]
-        return _Table(matrix.indptr, matrix.indices[:used], matrix.data[:used], matrix.shape[1])
-    matrix = matrix.reshape(-1, matrix.shape[-1])
+        return _Table(matrix.indptr, matrix.indices[:used], matrix.data[:used])
     filled = matrix != 0
     columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.uint32), matrix.shape)
-    return _Table(np.append(0, filled.sum(axis=1).cumsum()), columns[filled], matrix[filled], matrix.shape[1])
+    return _Table(np.append(0, filled.sum(axis=1).cumsum()), columns[filled], matrix[filled])
 
 
-def _at_outcomes(rewards: Any, table: _Table) -> np.ndarray:
-    rewards = rewards.tocsr() if _is_sparse(rewards) else rewards.reshape(-1, table.width)
-    return numbers("R", rewards[table.rows(), table.column]).ravel()
+def _at_outcomes(rewards: _Matrix, table: _Table) -> np.ndarray:
+    return _dense(_flat(rewards)[table.rows(), table.column]).ravel()
 
 
-def _dense(given: Any) -> np.ndarray:
-    return numbers("R", given.toarray() if _is_sparse(given) else given)
+def _dense(rewards: _Matrix) -> np.ndarray:
+    if isinstance(rewards, np.ma.MaskedArray):
+        return rewards
+    return numbers("R", rewards if isinstance(rewards, np.ndarray) else rewards.toarray())
 
 
-def _misshapen(shape: Any, layout: str) -> ProblemError:
+def _misshapen(shape: tuple[object, ...], layout: str) -> ProblemError:
     transposed = layout == "tabrl" and len(shape) == 3 and shape[1] == shape[2]
     hint = " For (A, S, S), pass layout='pymdptoolbox'." if transposed else ""
     return ProblemError(f"P must be {_SHAPES[layout]}, but its shape is {shape}.{hint}")
 
 
-def _by_state(P: Any, R: Any, layout: str) -> tuple[_Table, np.ndarray]:
-    if isinstance(P, list | tuple) and any(map(_is_sparse, P)):
+def _by_state(P: object, R: object, layout: str) -> _Read:
+    if any(isinstance(given, list | tuple) and any(map(_is_sparse, given)) for given in (P, R)):
         raise ProblemError("For one sparse matrix per action, pass layout='pymdptoolbox'.")
-    P, R = _matrix("P", P), _matrix("R", R)
-    if 0 in P.shape or not (
-        (P.ndim == 3 and P.shape[0] == P.shape[2] and not _is_sparse(P))
-        or (P.ndim == 2 and P.shape[0] % P.shape[1] == 0 and _is_sparse(P))
+    moves, paid = _matrix("P", P), _matrix("R", R)
+    if 0 in moves.shape or not (
+        (moves.ndim == 3 and moves.shape[0] == moves.shape[2])
+        or (moves.ndim == 2 and moves.shape[0] % moves.shape[1] == 0 and _is_sparse(moves))
     ):
-        raise _misshapen(P.shape, layout)
-    states = P.shape[-1]
-    actions = P.shape[1] if P.ndim == 3 else P.shape[0] // states
-    checks.table_size(states, actions)
-    table = _table(P)
-    if R.shape == (states, actions):
-        return table, _dense(R)
-    if R.shape in ((states, actions, states), P.shape):
-        return table, _at_outcomes(R, table)
-    raise ProblemError(
-        f"R must have the shape {(states, actions)} or {(states, actions, states)} to match P, not {R.shape}."
-    )
+        raise _misshapen(moves.shape, layout)
+    states = moves.shape[-1]
+    shape = (states, moves.shape[1] if moves.ndim == 3 else moves.shape[0] // states)
+    checks.table_size(*shape)
+    table = _table(moves)
+    if paid.shape == shape:
+        return _Read(shape, table, pair_reward=_dense(paid))
+    if paid.shape in ((*shape, states), (states * shape[1], states)):
+        return _Read(shape, table, reward=_at_outcomes(paid, table))
+    raise ProblemError(f"R must have the shape {shape} or {(*shape, states)} to match P, not {paid.shape}.")
 
 
-def _by_action(P: Any, R: Any) -> tuple[_Table, np.ndarray]:
-    matrices = [_matrix("P", matrix) for matrix in P] if np.iterable(P) and not _is_sparse(P) else []
+def _each_action(name: str, given: object, most: int | None = None) -> list[_Matrix]:
+    """The entries along the first axis. A sparse array has them only in three dimensions."""
+    if _is_sparse(given):
+        stack = _matrix(name, given)
+        if stack.ndim != 3:
+            return []
+        flat, height = _flat(stack), stack.shape[1]
+        return [flat[begin : begin + height] for begin in range(0, flat.shape[0], height)]
+    return [_matrix(name, part) for part in islice(given, most)] if np.iterable(given) else []
+
+
+def _by_action(P: object, R: object, terminal: ArrayLike | None) -> _Read:
+    matrices = _each_action("P", P)
     shapes = sorted({matrix.shape for matrix in matrices})
     if len(shapes) != 1 or len(shapes[0]) != 2 or not 0 < shapes[0][0] == shapes[0][1]:
-        raise _misshapen(getattr(P, "shape", shapes), "pymdptoolbox")
-    states, actions = shapes[0][0], len(matrices)
-    checks.table_size(states, actions)
+        raise _misshapen(getattr(P, "shape", tuple(shapes)), "pymdptoolbox")
+    states, actions = shape = shapes[0][0], len(matrices)
+    checks.table_size(*shape)
     tables = [_table(matrix) for matrix in matrices]
-    places = np.arange(states * actions).reshape(states, actions).T.ravel()
     stacked = _Table(
-        np.append(0, np.concatenate([np.diff(table.first) for table in tables]).cumsum()),
+        np.append(0, np.concatenate([np.diff(table.indptr) for table in tables]).cumsum()),
         np.concatenate([table.column for table in tables]),
         np.concatenate([table.value for table in tables]),
-        states,
     )
-    table = stacked.placed(places, len(places))
-    listed = np.iterable(R) and not _is_sparse(R) and len(list(R)) == actions
-    if listed and all(_matrix("R", matrix).shape == shapes[0] for matrix in R):
-        paid = np.concatenate([_at_outcomes(_matrix("R", r), t) for r, t in zip(R, tables, strict=True)])
-        return table, stacked._replace(value=paid).placed(places, len(places)).value
-    reward = _dense(R)
-    if reward.shape not in ((states,), (states, actions)):
+    pairs = np.tile(np.arange(states), actions), np.arange(actions).repeat(states)
+    parts = _each_action("R", R, most=actions + 1)
+    if len(parts) == actions and all(part.shape == shapes[0] for part in parts):
+        paid = np.ma.concatenate([_at_outcomes(*both) for both in zip(parts, tables, strict=True)])
+        return _Read(shape, stacked, pairs, reward=paid)
+    given = _matrix("R", R)
+    if given.shape not in ((states,), shape):
         raise ProblemError(
-            f"R must have the shape {(states,)}, {(states, actions)} or {(actions, states, states)}, "
-            f"not {reward.shape}."
+            f"R must have the shape {(states,)}, {shape} or {(actions, states, states)}, not {given.shape}."
         )
-    return table, np.broadcast_to(reward.reshape(states, -1), (states, actions))
+    reward = _dense(given)
+    if reward.ndim == 1:
+        _refuse_unpaid(np.ma.filled(reward, 0.0), flags("terminal", terminal, (states,), False))
+    return _Read(shape, stacked, pairs, reward[pairs[0]] if reward.ndim == 1 else reward[pairs])
 
 
-def _by_pairs(P: Any, R: Any, pairs: Any) -> tuple[_Table, np.ndarray]:
-    P, R, indices = _matrix("P", P), numbers("R", R), numbers("pairs", pairs)
-    if P.ndim != 2 or 0 in P.shape or indices.shape != (2, P.shape[0]):
-        raise _misshapen(P.shape, "quantecon")
-    if R.shape != P.shape[:1]:
-        raise ProblemError(f"R must have the shape {P.shape[:1]}, one entry for each pair, not {R.shape}.")
-    states = P.shape[1]
-    whole = np.isfinite(indices) & (indices >= 0) & (indices == np.floor(indices))
-    if not whole.all() or indices[0].max() >= states:
-        raise ProblemError(f"pairs must hold whole numbers from 0, with states below {states:,}.")
-    actions = int(indices[1].max()) + 1
-    checks.table_size(states, actions)
-    places = (indices[0] * actions + indices[1]).astype(np.int64)
-    if (listings := np.bincount(places)).max() > 1:
-        state, action = divmod(int(listings.argmax()), actions)
-        raise ProblemError(f"State {state}, action {action} is listed more than once in pairs.")
-    reward = np.full(states * actions, -np.inf)
-    reward[places] = R
-    return _table(P).placed(places, len(reward)), reward.reshape(states, actions)
+def _refuse_unpaid(reward: np.ndarray, terminal: np.ndarray) -> None:
+    """A terminal state pays nothing. Only 0, or the reward that every state has, can be meant that way."""
+    prizes = terminal & (reward != 0)
+    if prizes.any() and (reward != reward[0]).any():
+        state = int(prizes.argmax())
+        raise ProblemError(
+            f"R gives the terminal state {state} the reward {reward[state]:g}, which would never be paid, "
+            "since nothing is done there. To pay it on arrival, give R the shape (A, S, S), with "
+            f"R[:, :, {state}] += {reward[state]:g}. To pay nothing, set R[{state}] = 0."
+        )
+
+
+def _by_pairs(P: object, R: object, pairs: tuple[ArrayLike, ArrayLike]) -> _Read:
+    moves, paid = _matrix("P", P), _matrix("R", R)
+    indices = [_matrix("pairs", part) for part in pairs] if np.iterable(pairs) else []
+    if moves.ndim != 2 or 0 in moves.shape or [part.shape for part in indices] != [moves.shape[:1]] * 2:
+        raise _misshapen(moves.shape, "quantecon")
+    if paid.shape != moves.shape[:1]:
+        raise ProblemError(
+            f"R must have the shape {moves.shape[:1]}, one entry for each pair, not {paid.shape}."
+        )
+    check_size(max(moves.shape), 0)
+    states = moves.shape[1]
+    for part, limit in zip(indices, (states, checks.MAX_PAIRS), strict=True):
+        if not (part.min() >= 0 and part.max() < limit) or (part.dtype.kind == "f" and (part % 1).any()):
+            raise ProblemError(f"pairs must hold whole numbers from 0, with states below {states:,}.")
+    state, action = (part if part.dtype.kind == "i" else part.astype(np.int32) for part in indices)
+    return _Read((states, int(action.max()) + 1), _table(moves), (state, action), _dense(paid))

@@ -1,85 +1,125 @@
-"""The one gate through which every model passes: it checks outcomes and puts them in `MDP`'s form."""
+"""The one gate through which every model passes: it checks outcomes and puts them in their stored form."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabrl import checks
 from tabrl.errors import ProblemError
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.storage import ModelArrays
 from tabrl.problems.spaces.labels import Labels
 
+Event = tuple[float, Hashable, float, bool]  # probability, next state, reward, terminated
+
 SUM_TOLERANCE = 1e-6  # lets single-precision rows through; they are then rescaled
+BELOW_ZERO = -SUM_TOLERANCE / 4  # a probability from here to 0, such as 1 - 0.9 - 0.1, is a rounded 0
+_BLOCK = 1 << 16  # pairs that are checked at a time, so that no check needs memory of the model's size
+_EPS = float(np.finfo(float).eps)
 
 
 def assemble(
     states: Labels,
     actions: Labels,
     *,
-    first: np.ndarray,
+    indptr: np.ndarray,
     landing: np.ndarray,
     probability: np.ndarray,
-    reward: np.ndarray,
+    reward: np.ndarray | None = None,
+    pair_reward: np.ndarray | None = None,
     ends: np.ndarray | None = None,
-    legal: Any = None,
-    terminal: Any = None,
-    start: Any = None,
-    mask: Any = None,
+    pairs: tuple[np.ndarray, np.ndarray] | None = None,
+    legal: ArrayLike | None = None,
+    terminal: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
     **about: Any,
-) -> MDP:
-    """Build a model from outcomes grouped by pair, as in a CSR matrix with row `s*A + a`.
+) -> ModelArrays:
+    """Check outcomes that are grouped in rows, as in a CSR matrix. `MDP.of` makes a model of the result.
 
-    `landing`, `probability` and `ends` hold one entry per outcome; `reward` does too, or is (S, A).
-    Landing in a terminal state ends. The outcomes of illegal actions and terminal states are ignored.
-    The arrays given are copied, never kept.
+    Row i belongs to state `pairs[0][i]` and action `pairs[1][i]`, in any order, and other pairs are illegal.
+    Without `pairs`, row `s*A + a` belongs to state s and action a. `landing`, `probability`, `ends` and
+    `reward` hold an entry for each outcome; in place of the last, `pair_reward` holds one for each row.
+    `legal` and `mask` are (S, A). A row that is illegal, or whose `pair_reward` is masked, is ignored, and so
+    are the outcomes of a terminal state. Landing in one ends. The arrays given are copied, never kept.
     """
     shape = (states.size, actions.size)
-    checks.table_size(*shape)
     if min(shape) < 1:
         raise ProblemError("A model needs at least one state and one action.")
-    if len(landing) > checks.MAX_OUTCOMES:
-        raise ProblemError(f"The model has {len(landing):,} outcomes; the limit is {checks.MAX_OUTCOMES:,}.")
-    terminal = flags("terminal", terminal, shape[:1], False)
-    legal = flags("legal", legal, shape, True)
-    legal[terminal & ~legal.any(axis=1)] = True
-    mask = None if mask is None else flags("mask", mask, shape, True) & legal
-    stuck = np.flatnonzero(~(legal if mask is None else mask).any(axis=1))
-    if len(stuck):
-        raise ProblemError(
-            f"State {states[stuck[0]]!r} has no legal action. Give it one, or make it terminal."
+    if pairs is None:
+        checks.table_size(*shape)
+        pairs = (
+            np.arange(shape[0], dtype=np.int32).repeat(shape[1]),
+            np.tile(np.arange(shape[1], dtype=np.int32), shape[0]),
         )
-
-    rows = _Rows(states, actions, first, landing, probability, reward, ends)
-    rows.keep_only((legal & ~terminal[:, None]).ravel())
-    rows.check()
-    rows.add_endings(np.flatnonzero(legal & terminal[:, None]), terminal)
-    ends = rows.ends if rows.ends is not None and rows.ends.any() else None
-    landing = rows.landing.astype(np.uint32)
-    return MDP(
+    check_size(max(len(pairs[0]), shape[0]), len(landing))
+    over = flags("terminal", terminal, shape[:1], False)
+    paid = reward if pair_reward is None else np.ma.getdata(pair_reward).ravel()
+    assert paid is not None
+    rows = _Rows(states, actions, pairs, indptr, landing, probability, paid, pair_reward is None, ends)
+    del pairs
+    wanted = ~np.ma.getmaskarray(pair_reward).ravel() if isinstance(pair_reward, np.ma.MaskedArray) else None
+    if legal is not None:
+        listed = flags("legal", legal, shape, True)[rows.state, rows.action]
+        wanted = listed if wanted is None else wanted & listed
+    rows.select(wanted)
+    rows.drop_impossible(over)
+    rows.add_endings(over)
+    state_indptr = rows.state.searchsorted(np.arange(shape[0] + 1, dtype=rows.state.dtype)).astype(np.uint32)
+    allowed = None if mask is None else flags("mask", mask, shape, True)[rows.state, rows.action]
+    offered = np.diff(state_indptr) if allowed is None else np.bincount(rows.state, allowed, shape[0])
+    if not offered.all():
+        raise ProblemError(
+            f"State {states[int(offered.argmin())]!r} has no legal action. Give it one, or make it terminal."
+        )
+    expected = rows.checked_rewards()
+    ending = rows.ends if rows.ends is not None and rows.ends.any() else None
+    landing = rows.own(rows.landing, np.uint32)
+    return ModelArrays(
         states,
         actions,
-        first=rows.first.astype(np.uint32),
-        successor=landing if ends is None else np.where(ends, np.uint32(shape[0]), landing),
+        state_indptr=state_indptr,
+        pair_action=rows.own(rows.action, np.int32),
+        pair_reward=expected,
+        pair_allowed=allowed,
+        indptr=rows.own(rows.indptr, np.uint32),
+        successor=landing if ending is None else np.where(ending, np.uint32(shape[0]), landing),
         probability=rows.probability,
-        reward=rows.expected_reward().reshape(shape),
-        outcome_reward=rows.reward.copy() if rows.paid_by_outcome else None,
-        landing=None if ends is None else landing,
-        legal=legal,
-        terminal=terminal,
-        start=_start(start, terminal),
-        mask=mask,
+        outcome_reward=rows.own(rows.reward, np.float64) if rows.paid_by_outcome else None,
+        landing=None if ending is None else landing,
+        terminal=over,
+        start=_start(start, over),
         **about,
     )
 
 
-def numbers(name: str, values: Any) -> np.ndarray:
+def check_size(pairs: int, outcomes: int) -> None:
+    """Refuse a model with too many legal pairs or outcomes."""
+    for count, limit, what in (
+        (pairs, checks.MAX_PAIRS, "state-action pairs"),
+        (outcomes, checks.MAX_OUTCOMES, "outcomes"),
+    ):
+        if count > limit:
+            raise ProblemError(
+                f"A model with {count:,} {what} is too large: the limit is {limit:,}. "
+                "Use fewer or coarser states or actions."
+            )
+
+
+def numbers(name: str, values: object) -> np.ndarray:
+    if np.ma.is_masked(values):
+        raise ProblemError(f"{name} has masked entries. Say what they stand for, as in {name}.filled(0).")
     try:
-        return np.asarray(values, dtype=np.float64)
+        array = np.asarray(values)
+        if array.dtype.kind == "c":  # NumPy would drop the imaginary parts
+            raise TypeError("these are complex")
+        return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise ProblemError(f"{name} must be a rectangular array of numbers ({error}).") from error
+        raise ProblemError(f"{name} must be a rectangular array of real numbers ({error}).") from error
 
 
-def flags(name: str, given: Any, shape: tuple[int, ...], default: bool) -> np.ndarray:
+def flags(name: str, given: ArrayLike | None, shape: tuple[int, ...], default: bool) -> np.ndarray:
     if given is None:
         return np.full(shape, default)
     array = np.asarray(given)
@@ -90,113 +130,168 @@ def flags(name: str, given: Any, shape: tuple[int, ...], default: bool) -> np.nd
     return array.astype(bool, order="C")
 
 
-def _start(given: Any, terminal: np.ndarray) -> np.ndarray:
+def _start(given: ArrayLike | None, terminal: np.ndarray) -> np.ndarray:
     if given is None:
         live = terminal if terminal.all() else ~terminal
-        return live / live.sum()
+        return np.divide(live, live.sum())
     start = numbers("start", given)
-    if start.shape != terminal.shape or not (start >= 0).all() or abs(start.sum() - 1) > SUM_TOLERANCE:
+    if (
+        start.shape != terminal.shape
+        or not (start >= BELOW_ZERO).all()
+        or abs(start.sum() - 1) > SUM_TOLERANCE
+    ):
         raise ProblemError(f"start must be {len(terminal):,} probabilities, one per state, that sum to 1.")
-    return start / start.sum() if abs(start.sum() - 1) > 1e-12 else start.copy()
+    start = start.clip(min=0)
+    return start / start.sum() if abs(start.sum() - 1) > 1e-12 else start
 
 
 class _Rows:
-    """Outcomes grouped by pair, on their way into a model."""
+    """Outcomes grouped by pair, on their way into a model. An array is copied only when it has to change."""
 
     def __init__(
         self,
         states: Labels,
         actions: Labels,
-        first: np.ndarray,
+        pairs: tuple[np.ndarray, np.ndarray],
+        indptr: np.ndarray,
         landing: np.ndarray,
         probability: np.ndarray,
         reward: np.ndarray,
+        paid_by_outcome: bool,
         ends: np.ndarray | None,
     ) -> None:
         self.states, self.actions = states, actions
-        self.first, self.landing = first.astype(np.int64), landing
-        self.probability = np.array(probability, dtype=np.float64)
-        self.paid_by_outcome = reward.ndim == 1
-        self.reward = numbers("The reward", reward).ravel()
-        self.ends = ends
-        pairs = states.size * actions.size
+        self.state, self.action = pairs
+        self.indptr, self.landing, self.ends = indptr, landing, ends
+        self.probability = numbers("A probability", probability)
+        self.reward, self.paid_by_outcome = numbers("The reward", reward), paid_by_outcome
+        self._given = (*pairs, indptr, landing, probability, reward)
+        size = len(self.state)
         if (
-            self.first.shape != (pairs + 1,)
-            or self.first[0] != 0
-            or (np.diff(self.first) < 0).any()
-            or any(
-                array is not None and array.shape != (self.first[-1],)
-                for array in (landing, probability, ends)
-            )
-            or len(self.reward) != (len(landing) if self.paid_by_outcome else pairs)
+            indptr.shape != (size + 1,)
+            or self.action.shape != (size,)
+            or indptr[0] != 0
+            or (indptr[1:] < indptr[:-1]).any()
+            or any(part is not None and part.shape != (indptr[-1],) for part in (landing, probability, ends))
+            or self.reward.shape != (len(landing) if paid_by_outcome else size,)
+            or not (_within(self.state, states.size) and _within(self.action, actions.size))
         ):
             raise ProblemError("The model's arrays do not fit together.")
-        self.live = np.ones(pairs, bool)
 
-    def keep_only(self, live: np.ndarray) -> None:
-        """Drop impossible outcomes, and those of pairs that are not live."""
-        self.live = live
-        if not self.paid_by_outcome:
-            self.reward = np.where(live, self.reward, 0.0)
-        keep = self.probability != 0
-        if not live.all():
-            keep &= np.repeat(live, np.diff(self.first))
-        if keep.all():
+    def own(self, array: np.ndarray, dtype: type) -> np.ndarray:
+        """The array as `dtype`, sharing no memory with what was given."""
+        return array.astype(dtype, order="C", copy=any(np.may_share_memory(array, a) for a in self._given))
+
+    def select(self, wanted: np.ndarray | None) -> None:
+        """Keep the `wanted` rows, in order of state and then action."""
+        state, action = self.state, self.action
+        if not ((state[1:] > state[:-1]) | ((state[1:] == state[:-1]) & (action[1:] > action[:-1]))).all():
+            codes = state.astype(np.int64) * self.actions.size + action.astype(np.int64)
+            order = codes.argsort(kind="stable")
+            twice = np.flatnonzero(np.diff(codes[order]) == 0)
+            if len(twice):
+                raise ProblemError(f"{self._name(int(order[twice[0]]))} is listed more than once.")
+            self._take(order if wanted is None else order[wanted[order]])
+        elif wanted is not None and not wanted.all():
+            self._take(np.flatnonzero(wanted))
+
+    def _take(self, rows: np.ndarray) -> None:
+        begin = self.indptr[rows].astype(np.int64)
+        counts = self.indptr[rows + 1].astype(np.int64) - begin
+        self.indptr = np.append(0, counts.cumsum())
+        self.state, self.action = self.state[rows], self.action[rows]
+        self.reward = self.reward if self.paid_by_outcome else self.reward[rows]
+        places = (begin - self.indptr[:-1]).repeat(counts)
+        places += np.arange(len(places))
+        self._take_outcomes(places)
+
+    def _take_outcomes(self, kept: np.ndarray) -> None:
+        self.landing, self.probability = self.landing[kept], self.probability[kept]
+        self.ends = None if self.ends is None else self.ends[kept]
+        self.reward = self.reward[kept] if self.paid_by_outcome else self.reward
+
+    def drop_impossible(self, terminal: np.ndarray) -> None:
+        """Drop the outcomes that have no chance, and those of terminal states."""
+        dropped = self.probability <= 0
+        if dropped.any():
+            dropped &= self.probability >= BELOW_ZERO
+        if terminal.any():
+            dropped |= terminal[self.state].repeat(np.diff(self.indptr))
+        if dropped.any():
+            self.indptr = self.indptr - np.flatnonzero(dropped).searchsorted(self.indptr)
+            self._take_outcomes(~dropped)
+        if not _within(self.landing, self.states.size):
+            outside = (self.landing < 0) | (self.landing >= self.states.size)
+            self._refuse(outside, "leads outside the states, to index", self.landing, by_outcome=True)
+
+    def add_endings(self, terminal: np.ndarray) -> None:
+        """End the outcomes that land in a terminal state, and give its pairs one that pays nothing."""
+        if not terminal.any():
             return
-        self.first -= np.searchsorted(np.flatnonzero(~keep), self.first)
-        self.landing, self.probability = self.landing[keep], self.probability[keep]
-        self.ends = None if self.ends is None else self.ends[keep]
-        self.reward = self.reward[keep] if self.paid_by_outcome else self.reward
-
-    def check(self) -> None:
-        if len(self.landing) and not 0 <= self.landing.min() <= self.landing.max() < self.states.size:
-            outside = ~((self.landing >= 0) & (self.landing < self.states.size))
-            self._refuse(outside, True, "leads outside the states, to index", self.landing)
-        self._refuse(~(self.probability > 0), True, "has the probability", self.probability)
-        self._refuse(~np.isfinite(self.reward), self.paid_by_outcome, "has the reward", self.reward)
-        totals = np.where(self.live, self._sums(self.probability), 1.0)
-        gaps = abs(totals - 1)
-        self._refuse(
-            gaps > SUM_TOLERANCE, False, "needs probabilities that sum to 1, but they sum to", totals
-        )
-        # Rows that are off by rounding alone are left alone, so that saving and loading changes nothing.
-        counts = np.diff(self.first)
-        off = gaps > counts * np.finfo(float).eps
-        if off.any():
-            self.probability /= np.repeat(np.where(off, totals, 1.0), counts)
-
-    def add_endings(self, pairs: np.ndarray, terminal: np.ndarray) -> None:
-        """End the outcomes that land in a terminal state, and give each of `pairs` one that pays nothing."""
-        if not len(pairs):
-            return
-        places = self.first[pairs]
+        bare = np.flatnonzero(terminal & (np.bincount(self.state, minlength=len(terminal)) == 0))
+        if len(bare):  # a terminal state that lists no action accepts them all
+            check_size(len(self.state) + len(bare) * self.actions.size, 0)
+            added = bare.repeat(self.actions.size)
+            places = self.state.searchsorted(added)
+            self.state = np.insert(self.state.astype(np.int32), places, added)
+            every = np.tile(np.arange(self.actions.size), len(bare))
+            self.action = np.insert(self.action.astype(np.int32), places, every)
+            self.indptr = np.insert(self.indptr, places, self.indptr[places])
+            self.reward = self.reward if self.paid_by_outcome else np.insert(self.reward, places, 0.0)
+        over = terminal[self.state]
+        places = self.indptr[:-1][over].astype(np.int64)
         ends = terminal[self.landing] if self.ends is None else terminal[self.landing] | self.ends
         self.ends = np.insert(ends, places, True)
-        self.landing = np.insert(self.landing, places, pairs // self.actions.size)
+        self.landing = np.insert(self.landing.astype(np.uint32, copy=False), places, self.state[over])
         self.probability = np.insert(self.probability, places, 1.0)
-        self.reward = np.insert(self.reward, places, 0.0) if self.paid_by_outcome else self.reward
-        self.first += np.searchsorted(pairs, np.arange(len(self.first)))
+        self.reward = (
+            np.insert(self.reward, places, 0.0) if self.paid_by_outcome else np.where(over, 0.0, self.reward)
+        )
+        self.indptr = self.indptr + np.append(0, over.cumsum())
 
-    def expected_reward(self) -> np.ndarray:
-        if not self.paid_by_outcome:
-            return self.reward
-        terms = self.probability * self.reward
-        mean = self._sums(terms)
-        # A fair gamble must pay exactly nothing: undiscounted, a loop that paid 1e-17 would be unbounded.
-        mean[abs(mean) <= 4 * np.finfo(float).eps * self._sums(np.abs(terms, out=terms))] = 0
-        return mean
+    def checked_rewards(self) -> np.ndarray:
+        """Each pair's expected reward, once its probabilities have been checked and rescaled."""
+        self._refuse(~(self.probability > 0), "has the probability", self.probability, by_outcome=True)
+        self._refuse(~np.isfinite(self.reward), "has the reward", self.reward, self.paid_by_outcome)
+        self.probability = self.own(self.probability, np.float64)
+        expected = np.empty(len(self.state)) if self.paid_by_outcome else self.own(self.reward, np.float64)
+        for begin in range(0, len(self.state), _BLOCK):
+            bounds = self.indptr[begin : begin + _BLOCK + 1].astype(np.intp)
+            counts, starts = np.diff(bounds), bounds[:-1] - bounds[0]
+            chances = self.probability[bounds[0] : bounds[-1]]
+            totals = np.add.reduceat(chances, starts) if counts.all() else np.sign(counts)
+            gaps = abs(totals - 1)
+            fault = "needs probabilities that sum to 1, but they sum to"
+            self._refuse(gaps > SUM_TOLERANCE, fault, totals, by_outcome=False, offset=begin)
+            # Rows that are off by rounding alone are left alone, so that saving and loading changes nothing.
+            if (off := gaps > counts * _EPS).any():
+                chances /= np.where(off, totals, 1.0).repeat(counts)
+            if self.paid_by_outcome:
+                terms = chances * self.reward[bounds[0] : bounds[-1]]
+                expected[begin : begin + _BLOCK] = fair_sums(terms, starts)
+        return expected
 
-    def _sums(self, values: np.ndarray) -> np.ndarray:
-        filled = self.first[:-1] < self.first[1:]
-        sums = np.zeros(len(filled))
-        sums[filled] = np.add.reduceat(values, self.first[:-1][filled])
-        return sums
+    def _name(self, row: int) -> str:
+        return f"State {self.states[int(self.state[row])]!r}, action {self.actions[int(self.action[row])]!r}"
 
-    def _refuse(self, bad: np.ndarray, by_outcome: bool, fault: str, values: np.ndarray) -> None:
+    def _refuse(
+        self, bad: np.ndarray, fault: str, values: np.ndarray, by_outcome: bool, offset: int = 0
+    ) -> None:
         if bad.any():
             place = int(bad.argmax())
-            pair = int(np.searchsorted(self.first, place, side="right")) - 1 if by_outcome else place
-            state, action = divmod(pair, self.actions.size)
-            raise ProblemError(
-                f"State {self.states[state]!r}, action {self.actions[action]!r} {fault} {values[place]:.9g}."
-            )
+            row = int(np.searchsorted(self.indptr, place, side="right")) - 1 if by_outcome else place + offset
+            raise ProblemError(f"{self._name(row)} {fault} {values[place]:.9g}.")
+
+
+def fair_sums(terms: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The sum of each stretch of `terms`, and exactly 0 where only rounding is left.
+
+    A fair gamble must pay nothing: undiscounted, a loop that paid 1e-17 would be unbounded.
+    """
+    sums: np.ndarray = np.add.reduceat(terms, starts)
+    sums[abs(sums) <= 4 * _EPS * np.add.reduceat(abs(terms), starts)] = 0
+    return sums
+
+
+def _within(indices: np.ndarray, size: int) -> bool:
+    return not len(indices) or bool(indices.min() >= 0 and indices.max() < size)

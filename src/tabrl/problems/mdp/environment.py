@@ -7,17 +7,17 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from tabrl.errors import PolicyError
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.storage import ModelArrays
 
 
-class ModelEnv(gymnasium.Env):
+class ModelEnv(gymnasium.Env[Any, Any]):
     """Observations and actions are indices into the model's `states` and `actions`.
 
     `info["action_mask"]` gives the actions to choose from. Gymnasium expects every action of the space to be
     accepted, so an illegal one is replaced by the first legal one, and `info["illegal_action"]` says so.
     """
 
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: ModelArrays) -> None:
         self.mdp = mdp
         self.observation_space = Discrete(mdp.states.size)
         self.action_space = Discrete(mdp.actions.size)
@@ -37,12 +37,12 @@ class ModelEnv(gymnasium.Env):
         if not self.action_space.contains(action):
             raise PolicyError(f"An action is an index from 0 to {mdp.actions.size - 1}, not {action!r}.")
         illegal = not mdp.legal[state, int(action)]
-        pair = state * mdp.actions.size + int(mdp.legal[state].argmax() if illegal else action)
-        begin, end = mdp.first[pair : pair + 2].tolist()
+        pair = int(mdp.state_indptr[state]) + (0 if illegal else np.count_nonzero(mdp.legal[state, :action]))
+        begin, end = mdp.indptr[pair : pair + 2].tolist()
         outcome = begin + self._draw(mdp.probability[begin:end].cumsum())
         self._state = int((mdp.successor if mdp.landing is None else mdp.landing)[outcome])
         self._age += 1
-        reward = mdp.reward.flat[pair] if mdp.outcome_reward is None else mdp.outcome_reward[outcome]
+        reward = mdp.pair_reward[pair] if mdp.outcome_reward is None else mdp.outcome_reward[outcome]
         terminated = bool(mdp.successor[outcome] == mdp.states.size)
         truncated = mdp.time_limit is not None and self._age >= mdp.time_limit
         return (

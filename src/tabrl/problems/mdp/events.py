@@ -8,8 +8,8 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import ProblemError
-from tabrl.problems.mdp.assembly import assemble, numbers
-from tabrl.problems.mdp.model import MDP, Event
+from tabrl.problems.mdp.assembly import Event, assemble, numbers
+from tabrl.problems.mdp.storage import ModelArrays
 from tabrl.problems.spaces.labels import Labels, Listed, Range
 
 MAX_ACTIONS = 1_000_000  # of one state
@@ -23,7 +23,7 @@ def from_events(
     states: Iterable[Hashable] | Labels,
     max_states: int,
     about: dict[str, Any],
-) -> MDP:
+) -> ModelArrays:
     """A state that only endings lead to is terminal, and is never asked about. So is a listed state that
     has no action, if nothing leads there."""
     search = _Search(checks.count("max_states", max_states))
@@ -69,7 +69,7 @@ def from_events(
     return assemble(
         state_labels,
         action_labels,
-        first=np.append(0, np.bincount(outcome_pair, minlength=listings.size).cumsum()),
+        indptr=np.append(0, np.bincount(outcome_pair, minlength=listings.size).cumsum()),
         landing=landing[order],
         probability=np.asarray(search.probability)[order],
         reward=np.asarray(search.reward)[order],
