@@ -63,7 +63,7 @@ def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> A
 def policy(name: str | None) -> Any:
     if name is None or name == "uniform":
         return name
-    from tabrl.problems.resolution import imported
+    from tabrl.problems.importing import imported
     from tabrl.results.io import load_result
 
     return imported(name) if ":" in name and not Path(name).exists() else load_result(name)

@@ -1,21 +1,19 @@
 """From whatever names a problem to the problem itself."""
 
-import importlib
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from tabrl import archive
-from tabrl.errors import ProblemError, suggestion
+from tabrl.errors import ProblemError
 from tabrl.problems.builtin import CATALOG
 from tabrl.problems.gym import tables
 from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.importing import importing, member
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.simulator.simulator import Simulator
 
@@ -41,19 +39,11 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
         raise ProblemError(f"Say which object in {name} is the problem, as in {name}:MyEnv.")
     if not (colon and module):
         return tables.make_env(name, arguments, CATALOG)
-    if not hasattr(_import(module), attribute) and attribute in gymnasium.registry:
-        return tables.make_env(attribute, arguments)
-    found = imported(name)
-    return _call(name, found if callable(found) else lambda: found, arguments)
-
-
-def imported(path: str) -> Any:
-    """The object at `module:name` or `file.py:name`."""
-    module, _, attribute = path.rpartition(":")
-    scope = _import(module)
-    if not hasattr(scope, attribute):
-        raise ProblemError(f"{module} has no {attribute!r}.{suggestion(attribute, dir(scope))}")
-    return getattr(scope, attribute)
+    with importing(module) as scope:
+        if not hasattr(scope, attribute) and attribute in gymnasium.registry:
+            return tables.make_env(attribute, arguments)
+        found = member(scope, attribute)
+        return _call(name, found if callable(found) else lambda: found, arguments)
 
 
 def resolve(problem: Any) -> Resolved:
@@ -109,22 +99,3 @@ def _call(name: str, build: Any, arguments: dict[str, Any]) -> Any:
             f"{name}: {error}. It takes {', '.join(signature.parameters) or 'none'}."
         ) from error
     return build(**arguments)
-
-
-def _import(module: str) -> Any:
-    """Import a module by name, from the current folder too, or by the path of its file."""
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        if not os.path.isfile(module):
-            raise ProblemError(f"There is no file {module}.")
-        folder, module = Path(module).resolve().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise
-        raise ProblemError(
-            f"There is no module {module!r} in {folder} or among the installed ones."
-        ) from error
