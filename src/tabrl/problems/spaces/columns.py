@@ -54,13 +54,13 @@ class Column(Labels):
     def to_json(self) -> dict[str, Any]:
         if self.edges is not None:
             return {"name": self.name, "edges": self.edges}
-        return {"name": self.name, "labels": [serialization.encode(value) for value in self.values]}
+        return {"name": self.name, "labels": serialization.encode_all(self.values)}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Column":
         if "edges" in saved:
             return cls.binned(saved["name"], [float(edge) for edge in saved["edges"]])
-        return cls(saved["name"], [serialization.decode(value) for value in saved["labels"]])
+        return cls(saved["name"], serialization.decode_all(saved["labels"]))
 
 
 def _readings(value: Any) -> Iterator[Any]:

@@ -14,5 +14,5 @@ def labels_from_json(saved: Mapping[str, Any]) -> Labels:
     if "columns" in saved:
         return Combinations.from_json(saved)
     if "values" in saved:
-        return Listed([serialization.decode(value) for value in saved["values"]], saved["names"])
+        return Listed(serialization.decode_all(saved["values"]), saved["names"])
     return Range(saved["size"], saved["start"])

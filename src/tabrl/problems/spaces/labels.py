@@ -183,7 +183,7 @@ class Listed(Labels):
         try:
             return self._indices[label]
         except (KeyError, TypeError):  # an array or list, or an object that was saved as its text
-            return self._indices.get(serialization.decode(serialization.encode(label)), -1)
+            return serialization.place_of(label, self._indices)
 
     def columns(self, name: str) -> Columns:
         widths = {len(value) if isinstance(value, tuple) else 0 for value in self.values}
@@ -194,7 +194,7 @@ class Listed(Labels):
         return {title: _column(part) for title, part in zip(names, parts, strict=True)}
 
     def to_json(self) -> dict[str, Any]:
-        return {"values": [serialization.encode(value) for value in self.values], "names": self.names}
+        return {"values": serialization.encode_all(self.values), "names": self.names}
 
 
 def _column(values: Sequence[Any]) -> list[Any]:
