@@ -20,12 +20,15 @@ T = TypeVar("T")
 
 
 def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, np.ndarray | None]) -> None:
-    members: dict[str, Any] = {name: array for name, array in arrays.items() if array is not None}
+    members = {name: array for name, array in arrays.items() if array is not None}
     text = json.dumps(
         {"format": "tabrl", "version": VERSION, "kind": kind, "arrays": list(members), **header}
     )
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **members)
+    # Not np.savez, which before NumPy 2.2 cannot be told to refuse pickling.
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {"header": np.frombuffer(text.encode(), np.uint8), **members}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def read(path: PathLike, builders: Mapping[str, Callable[[Header, Arrays], T]]) -> T:
@@ -37,6 +40,8 @@ def read(path: PathLike, builders: Mapping[str, Callable[[Header, Arrays], T]]) 
             raise ValueError("the header is another program's")
         if header["version"] > VERSION:
             raise FileError(f"{path} has format version {header['version']}. Upgrade tabrl to open it.")
+        if header["version"] == 1:  # NumPy 2.0 and 2.1 saved this argument of np.savez as an array
+            arrays.pop("allow_pickle", None)
         if set(header["arrays"]) != set(arrays):  # a zip file's own index has no checksum
             raise ValueError("some of its arrays are missing")
         if header["kind"] not in builders:
@@ -44,6 +49,8 @@ def read(path: PathLike, builders: Mapping[str, Callable[[Header, Arrays], T]]) 
         return builders[header["kind"]](header, arrays)
     except FileError:
         raise
+    except IsADirectoryError as error:
+        raise FileError(f"{path} is a folder. If a sweep was stored there, Sweep.load opens it.") from error
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # zipfile, NumPy and JSON each fail in many ways on damaged bytes
