@@ -24,7 +24,7 @@ LAYERS = [
     "compiler",
     "kernels",
     "archive digests intervals",
-    "checks files",
+    "checks files text",
     "errors __version__",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tabrl import __version__
+from tabrl import __version__, text
 from tabrl.cli import evaluate, fit, learn, predict, problems, progress, show, solve, sweep
 from tabrl.errors import TabrlError
 
@@ -38,8 +38,9 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments == ["--version"]:
         print(f"tabrl {__version__}")
         return 0
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # arrows and labels may not be in its encoding
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=text.narrow_encodings())
     try:
         with progress.compiling_told():
             return build()(arguments or ["--help"], prog_name="tabrl", standalone_mode=False) or 0
@@ -49,5 +50,5 @@ def main(arguments: list[str] | None = None) -> int:
         message = f"{error.format_message().rstrip('.')}. See --help."
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
-    print("tabrl:", " ".join(message.splitlines()), file=sys.stderr)
+    print("tabrl:", text.printable(" ".join(message.splitlines())), file=sys.stderr)
     return 2

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tabrl import plots
 from tabrl.errors import SettingError
 from tabrl.files import check_writable
+from tabrl.text import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,7 +67,7 @@ def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -
 
 def print_written(*paths: Path | None) -> None:
     if any(paths):
-        print("\nWrote", " and ".join(str(path) for path in paths if path))
+        print("\nWrote", printable(" and ".join(str(path) for path in paths if path)))
 
 
 def print_estimate(estimate: Estimate) -> None:

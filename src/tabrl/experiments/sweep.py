@@ -15,6 +15,7 @@ from tabrl.intervals import mean_and_error, mean_interval
 from tabrl.learning.runtime import scores
 from tabrl.problems.mdp.model import MDP
 from tabrl.results import frames
+from tabrl.text import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -161,7 +162,8 @@ class Sweep:
         """The ranking as text."""
         if not any(len(batch.seeds) for batch in self.runs.values()):
             return f"A sweep on {self.problem} with no finished run"
-        return f"{self._title(metric)}\n{frames.as_text(self.ranking(metric).drop(self.varied()), 100)}"
+        table = frames.as_text(self.ranking(metric).drop(self.varied()), 100)
+        return f"{printable(self._title(metric))}\n{table}"
 
     __repr__ = describe
 

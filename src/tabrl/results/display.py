@@ -10,6 +10,7 @@ import numpy as np
 from tabrl.problems.spaces.grid import Grid
 from tabrl.results.estimate import Estimate, short
 from tabrl.results.policy import Policy
+from tabrl.text import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,7 +53,7 @@ def _plain(name: str, value: Any) -> str:
 
 def listed(title: str, lines: dict[str, str]) -> str:
     width = max(map(len, lines), default=0)
-    return "\n".join([title, *(f"  {name:{width}}  {line}" for name, line in lines.items())])
+    return "\n".join(map(printable, [title, *(f"  {name:{width}}  {line}" for name, line in lines.items())]))
 
 
 def arrows(grid: Grid | None, policy: Policy | None) -> str | None:
@@ -62,7 +63,7 @@ def arrows(grid: Grid | None, policy: Policy | None) -> str | None:
     choices = iter(np.atleast_2d(policy.choices)[0].tolist())
     return "\n".join(
         " ".join(
-            cell if cell in grid.blocked or choice < 0 else grid.arrows[choice]
+            printable(cell if cell in grid.blocked or choice < 0 else grid.arrows[choice])
             for cell, choice in zip(row, choices, strict=False)
         )
         for row in grid.rows

@@ -12,6 +12,7 @@ import numpy as np
 from tabrl.errors import FileError
 from tabrl.files import PathLike, check_writable, replacing
 from tabrl.problems.spaces.labels import Labels
+from tabrl.text import printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,7 +60,10 @@ def as_text(table: pl.DataFrame, rows: int = 20) -> str:
         tbl_width_chars=-1,
         fmt_str_lengths=200,
     ):
-        return str(rounded.with_columns(pl.all().cast(pl.String).fill_null("")))
+        if 0 <= rows < len(rounded) - 2:  # only the ends are shown, and only they need to be made safe
+            rounded = pl.concat([rounded.head(rows // 2 + 1), rounded.tail(rows // 2 + 1)])
+        texts = rounded.select(pl.all().cast(pl.String).fill_null(""))
+        return str(pl.DataFrame({printable(text.name): list(map(printable, text)) for text in texts}))
 
 
 def check_table_path(path: PathLike) -> None:
