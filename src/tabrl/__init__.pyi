@@ -27,7 +27,7 @@ from .learning.agents.td import Sarsa as Sarsa
 from .learning.agents.td import SarsaLambda as SarsaLambda
 from .learning.agents.td import TDLambda as TDLambda
 from .learning.api import learn as learn
-from .logs.fitting import fit as fit
+from .logs.api import fit as fit
 from .logs.log import Log as Log
 from .logs.reader import read_log as read_log
 from .logs.recording import record as record

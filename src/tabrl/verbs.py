@@ -55,7 +55,7 @@ def predict(
     source: Any = problem_or_log
     if not _is_log(source):
         return predict_problem(source, policy, method, gamma=gamma, seed=seed, progress=progress, **run)
-    from tabrl.logs.batch import predict_log
+    from tabrl.logs.batch_values import predict_log
 
     _refuse("predict on a log, which values what was logged", policy=policy, **run)
     return predict_log(source, as_agent(method or "td", "predict"), gamma)

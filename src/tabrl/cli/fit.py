@@ -34,11 +34,11 @@ def fit(
 ) -> None:
     """Find a better policy in a log of past decisions, and estimate the gain."""
     from tabrl import checks
-    from tabrl.logs import fitting
+    from tabrl.logs import api
 
     gamma = checks.discount(gamma)
     output.check_paths(out, plot, source)
-    result = fitting.fit(
+    result = api.fit(
         logs.read(source, columns),
         gamma=gamma,
         method=method,

@@ -10,12 +10,12 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import PolicyError
 from tabrl.kernels.logs.passes import importance
-from tabrl.logs import estimation
 from tabrl.logs.counts import share
-from tabrl.logs.estimation import MOST_OUTSIDE, Evidence, Outlook
-from tabrl.logs.folds import Folds
+from tabrl.logs.estimation import doubly_robust as estimation
+from tabrl.logs.estimation.doubly_robust import MOST_OUTSIDE, DoublyRobustTerms, PolicyModel
+from tabrl.logs.estimation.folds import Folds
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import Model, Rule
+from tabrl.logs.model import Model, PairPolicy
 from tabrl.problems.spaces.labels import Listed
 from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
@@ -44,9 +44,9 @@ def evaluate_log(
         weights, missing = log.outcomes.behaviour, np.zeros(log.states.size)
     else:
         weights = _weights(log, policy)
-        missing = Rule(weights).rest(log.outcomes)
+        missing = PairPolicy(weights).rest(log.outcomes)
     if method == METHODS[0]:
-        rule = Rule(weights * (policy is not None) * (log.outcomes.support > 0))
+        rule = PairPolicy(weights * (policy is not None) * (log.outcomes.support > 0))
         unknown = missing if policy is None else rule.rest(log.outcomes)
         estimate = _doubly_robust(log, rule, unknown, gamma, checks.seed(seed))
     else:
@@ -107,15 +107,15 @@ def _answers(log: Log, policy: Any) -> dict[Any, Any]:
     return answers
 
 
-def _doubly_robust(log: Log, rule: Rule, missing: np.ndarray, gamma: float, seed: int) -> Estimate:
+def _doubly_robust(log: Log, rule: PairPolicy, missing: np.ndarray, gamma: float, seed: int) -> Estimate:
     folds = Folds(log, seed)
     if why := estimation.obstacle(folds):
         return Estimate.unsupported(why)
-    outlook = Outlook(Model.of(log, gamma), rule, folds.start)
+    outlook = PolicyModel(Model.of(log, gamma), rule, folds.start)
     outside = outlook.pooled + float(outlook.occupancy @ missing)
     if outside > MOST_OUTSIDE:
         return estimation.beyond(outside)
-    evidence = Evidence.blank(folds)
+    evidence = DoublyRobustTerms.blank(folds)
     for fold in folds.split(gamma):
         if not fold.model.solvable:
             return Estimate.unsupported(estimation.TOO_FEW_ENDINGS)

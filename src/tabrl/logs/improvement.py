@@ -10,7 +10,7 @@ import numpy as np
 
 from tabrl.logs.chains import holes
 from tabrl.logs.counts import share
-from tabrl.logs.model import KEEP, Model, Rule
+from tabrl.logs.model import KEEP, Model, PairPolicy
 
 _REPRICINGS = 5  # prices depend on the values; after these steps they only rise, so that they settle
 _FEW = 6  # actions
@@ -24,7 +24,7 @@ def improve(model: Model, caution: float, min_count: int) -> np.ndarray:
     """
     seen = model.seen
     choice = np.full(seen.size, KEEP)
-    chain = model.chain(Rule.of(seen, choice))
+    chain = model.chain(PairPolicy.of(seen, choice))
     eligible = (seen.support > min_count - 0.5) & (model.count > 0) & ~chain.holes[seen.state]
     eligible &= seen.behaviour < 1
     visits = seen.by_state(seen.support)[seen.state]
@@ -51,14 +51,14 @@ def improve(model: Model, caution: float, min_count: int) -> np.ndarray:
         allowed = without_loops(model, proposed, choice)
         eligible[proposed[(allowed != proposed) & (proposed != KEEP)]] = False
         choice = allowed
-        chain = model.chain(Rule(Rule.of(seen, choice).weights * trust), cost)
+        chain = model.chain(PairPolicy(PairPolicy.of(seen, choice).weights * trust), cost)
     return choice
 
 
 def without_loops(model: Model, proposed: np.ndarray, before: np.ndarray) -> np.ndarray:
     """Take back the changes that would keep an episode from ever ending, as noise can favour at γ = 1."""
     while model.gamma == 1:
-        looping = holes(model.moves(Rule.of(model.seen, proposed)), 1.0) & (proposed != before)
+        looping = holes(model.moves(PairPolicy.of(model.seen, proposed)), 1.0) & (proposed != before)
         if not looping.any():
             break
         proposed = np.where(looping, before, proposed)

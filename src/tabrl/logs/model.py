@@ -12,17 +12,17 @@ from tabrl.logs.log import Log
 KEEP = -1  # a state's choice: go on as logged
 
 
-class Rule(NamedTuple):
+class PairPolicy(NamedTuple):
     """A policy over the logged pairs. What a state's weights leave over goes to the logged mix of actions."""
 
     weights: np.ndarray
 
     @staticmethod
-    def of(seen: Outcomes, choice: np.ndarray) -> "Rule":
+    def of(seen: Outcomes, choice: np.ndarray) -> "PairPolicy":
         """From each state's pair, or KEEP."""
         weights = np.zeros(len(seen.state))
         weights[choice[choice != KEEP]] = 1
-        return Rule(weights)
+        return PairPolicy(weights)
 
     def rest(self, seen: Outcomes) -> np.ndarray:
         rest = 1 - seen.by_state(self.weights)
@@ -65,18 +65,18 @@ class Model:
     def solvable(self) -> bool:
         return bool(self.pool.probability[-1] > 0 or (self.gamma < 1 and self.count.any()))
 
-    def weights(self, rule: Rule) -> np.ndarray:
+    def weights(self, rule: PairPolicy) -> np.ndarray:
         """The probability of each pair, with the mix in place of pairs that this model lacks."""
-        return Rule(rule.weights * (self.count > 0)).completed(self.seen, self.mix)
+        return PairPolicy(rule.weights * (self.count > 0)).completed(self.seen, self.mix)
 
-    def moves(self, rule: Rule, cost: np.ndarray | float = 0.0) -> Moves:
+    def moves(self, rule: PairPolicy, cost: np.ndarray | float = 0.0) -> Moves:
         seen, weights = self.seen, self.weights(rule)
         probability = weights[seen.pair] * self.probability
         used = np.flatnonzero(probability)
         reward = seen.by_state(weights * self.reward - rule.weights * cost)
         return Moves(seen.origin[used], seen.successor[used], probability[used], reward)
 
-    def chain(self, rule: Rule, cost: np.ndarray | float = 0.0) -> Chain:
+    def chain(self, rule: PairPolicy, cost: np.ndarray | float = 0.0) -> Chain:
         return Chain(self.moves(rule, cost), self.pool, self.gamma)
 
     def q(self, v: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from tabrl.learning.agents.td import TD, MonteCarlo
 from tabrl.logs.chains import Chain, Moves, Pool
 from tabrl.logs.counts import share
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import Model, Rule
+from tabrl.logs.model import Model, PairPolicy
 from tabrl.logs.steps import END, UNSEEN
 from tabrl.results.learned import Learned
 from tabrl.tables.codes import factorize
@@ -29,7 +29,7 @@ def predict_log(log: Log, method: Any, gamma: float | None) -> Learned:
             _of_returns(log, gamma, method.visits == "every"),
         )
     else:
-        name, chain = "Batch TD(0)", model.chain(Rule(np.zeros(len(seen.state))))
+        name, chain = "Batch TD(0)", model.chain(PairPolicy(np.zeros(len(seen.state))))
     return Learned(
         method=name,
         problem=log.name,

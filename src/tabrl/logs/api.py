@@ -8,12 +8,12 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError, suggestion
-from tabrl.logs import estimation
-from tabrl.logs.estimation import MOST_OUTSIDE, Evidence, Outlook
-from tabrl.logs.folds import FOLDS, Folds
+from tabrl.logs.estimation import doubly_robust as estimation
+from tabrl.logs.estimation.doubly_robust import MOST_OUTSIDE, DoublyRobustTerms, PolicyModel
+from tabrl.logs.estimation.folds import FOLDS, Folds
 from tabrl.logs.improvement import improve
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import KEEP, Model, Rule
+from tabrl.logs.model import KEEP, Model, PairPolicy
 from tabrl.results.estimate import Estimate
 from tabrl.results.fitted import Fitted
 from tabrl.results.policy import NO_ACTION, Policy
@@ -49,7 +49,7 @@ def fit(
     name, choose = _chooser(log, method, seed, caution, min_count, steps)
     model, folds, seen = Model.of(log, gamma), Folds(log, seed), log.outcomes
     choice, q = choose(model, None)
-    outlook = Outlook(model, Rule.of(seen, choice), folds.start)
+    outlook = PolicyModel(model, PairPolicy.of(seen, choice), folds.start)
     scores = _scores(folds, outlook, choose)
 
     learned = np.where(outlook.holes[seen.state] | (model.count == 0), np.nan, outlook.q if q is None else q)
@@ -58,7 +58,7 @@ def fit(
     visits = seen.table(seen.visits.astype(np.int64))
     usual = np.append(seen.action, NO_ACTION)[seen.best(seen.visits)]
     answered = policy.choices >= 0
-    logged = model.chain(Rule(np.zeros(len(seen.state))))
+    logged = model.chain(PairPolicy(np.zeros(len(seen.state))))
     log.fitted[policy] = (gamma, scores["estimate"])
     return Fitted(
         method=name,
@@ -102,7 +102,7 @@ def _chooser(
         if value is not None and kind != home:
             raise SettingError(f"{setting} does not apply to the method {method!r}.")
     if kind == "replay":
-        from tabrl.logs.replaying import Replayer
+        from tabrl.logs.replay import Replayer
 
         replayer = Replayer(log, method, steps, seed)
         return f"Replayed {replayer.agent!r}", replayer
@@ -113,7 +113,7 @@ def _chooser(
     return "Safe improvement", lambda model, _: (improve(model, price, fewest), None)
 
 
-def _policy(log: Log, outlook: Outlook) -> Policy:
+def _policy(log: Log, outlook: PolicyModel) -> Policy:
     seen = log.outcomes
     weights = outlook.rule.completed(seen, seen.behaviour)
     # Of equally likely actions, the one that looks best is recommended: it gets the last binary digit more.
@@ -126,13 +126,13 @@ def _policy(log: Log, outlook: Outlook) -> Policy:
     return Policy(log.states, log.actions, weights=seen.table(weights))
 
 
-def _scores(folds: Folds, outlook: Outlook, choose: Chooser) -> dict[str, Estimate]:
+def _scores(folds: Folds, outlook: PolicyModel, choose: Chooser) -> dict[str, Estimate]:
     """Each fold judges the policy that the same method finds without it."""
     model, seen, rule = outlook.model, outlook.model.seen, outlook.rule
     if why := estimation.obstacle(folds):
         return dict.fromkeys(("estimate", "logged", "gain"), Estimate.unsupported(why))
-    as_logged = Rule(np.zeros(len(seen.state)))
-    new, old = Evidence.blank(folds), Evidence.blank(folds)
+    as_logged = PairPolicy(np.zeros(len(seen.state)))
+    new, old = DoublyRobustTerms.blank(folds), DoublyRobustTerms.blank(folds)
     value = folds.start @ outlook.v[:-1]
     drift = 0.0
     for fold in folds.split(model.gamma):
@@ -140,12 +140,12 @@ def _scores(folds: Folds, outlook: Outlook, choose: Chooser) -> dict[str, Estima
             return dict.fromkeys(
                 ("estimate", "logged", "gain"), Estimate.unsupported(estimation.TOO_FEW_ENDINGS)
             )
-        own = Rule.of(seen, choose(fold.model, folds.others(fold))[0]) if rule.weights.any() else rule
+        own = PairPolicy.of(seen, choose(fold.model, folds.others(fold))[0]) if rule.weights.any() else rule
         new.add(folds, fold, own)
         old.add(folds, fold, as_logged)
         drift += (value - folds.start @ model.chain(own).values[:-1]) / FOLDS
 
-    past = Outlook(model, as_logged, folds.start)
+    past = PolicyModel(model, as_logged, folds.start)
     doubt = past.doubt(past.pooled)
     logged = old.estimate(folds, below=doubt, above=doubt)
     # No row is left to check an action that was chosen on its only row.

@@ -13,24 +13,24 @@ from scipy.special import stdtrit
 
 from tabrl.kernels.logs.passes import correct
 from tabrl.logs.counts import share
-from tabrl.logs.folds import MIN_STRETCHES, Fold, Folds
-from tabrl.logs.model import Model, Rule
+from tabrl.logs.estimation.folds import MIN_STRETCHES, Fold, Folds
+from tabrl.logs.model import Model, PairPolicy
 from tabrl.results.estimate import Estimate
 
 MOST_OUTSIDE = 0.1
 _OVERLAP = 1.1  # the folds' terms are not quite independent, since each one's rows shape the others' weights
 
 
-class Outlook:
+class PolicyModel:
     """A policy as a model sees it. A `soft` occupancy leans to the logged behaviour where rows are few."""
 
-    def __init__(self, model: Model, rule: Rule, start: np.ndarray, soft: bool = False) -> None:
+    def __init__(self, model: Model, rule: PairPolicy, start: np.ndarray, soft: bool = False) -> None:
         chain = model.chain(rule)
         self.model, self.rule, self.holes = model, rule, chain.holes
         self.v = chain.values
         self.q = model.q(self.v)
         if soft and rule.weights.any():
-            chain = model.chain(Rule(rule.weights * model.trust))
+            chain = model.chain(PairPolicy(rule.weights * model.trust))
         self.occupancy, self.pooled = chain.occupancy(start, model.visits)
 
     def doubt(self, outside: float) -> float:
@@ -39,7 +39,7 @@ class Outlook:
 
 
 @dataclass
-class Evidence:
+class DoublyRobustTerms:
     """The terms of an estimate, one for each stretch of the log."""
 
     corrections: np.ndarray
@@ -49,12 +49,12 @@ class Evidence:
     largest: float = 0.0  # TD error
 
     @staticmethod
-    def blank(folds: Folds) -> "Evidence":
-        return Evidence(np.zeros(folds.size), np.zeros(folds.log.episodes), np.zeros(3))
+    def blank(folds: Folds) -> "DoublyRobustTerms":
+        return DoublyRobustTerms(np.zeros(folds.size), np.zeros(folds.log.episodes), np.zeros(3))
 
-    def add(self, folds: Folds, fold: Fold, rule: Rule) -> None:
+    def add(self, folds: Folds, fold: Fold, rule: PairPolicy) -> None:
         model, seen, log = fold.model, fold.model.seen, folds.log
-        outlook = Outlook(model, rule, fold.start, soft=True)
+        outlook = PolicyModel(model, rule, fold.start, soft=True)
         v, holes = outlook.v, outlook.holes
         # Where the policy is the logged one, rows need no reweighting by action and are compared with v.
         kept, taken = rule.rest(seen) == 1, rule.completed(seen, seen.behaviour)
@@ -83,7 +83,7 @@ class Evidence:
         held = folds.fold[folds.opener] == folds.fold[fold.held[0]]
         self.starts += np.where(folds.long, fold.portion, held) * v[folds.start_state]
 
-    def __sub__(self, other: "Evidence") -> "Evidence":
+    def __sub__(self, other: "DoublyRobustTerms") -> "DoublyRobustTerms":
         return replace(
             self, corrections=self.corrections - other.corrections, starts=self.starts - other.starts
         )
