@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.files import PathLike
-from tabrl.problems.mdp.model import MDP
-from tabrl.problems.resolution import Problem, resolve
+from tabrl.problems.resolution import ProblemLike, resolve
 from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
 from tabrl.results.result import Result
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def predict(
-    problem_or_log: Problem | Log,
+    problem_or_log: ProblemLike | Log,
     policy: Any = None,
     method: Agent | str | None = None,
     *,
@@ -40,7 +39,8 @@ def predict(
     needed unless the problem has its own. Where there is a model, `track="error"` adds the root mean square
     error of the values to the curve. The other settings are those of `learn`.
     """
-    from tabrl.learning.agents.agent import Agent, as_agent
+    from tabrl.learning.agents.agent import Agent
+    from tabrl.learning.agents.names import as_agent
     from tabrl.learning.api import predict_problem
 
     if isinstance(policy, Agent) and method is None:
@@ -62,7 +62,7 @@ def predict(
 
 
 def evaluate(
-    problem_or_log: Problem | Log,
+    problem_or_log: ProblemLike | Log,
     policy: Any,
     *,
     gamma: float | None = None,
@@ -88,7 +88,7 @@ def evaluate(
     gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)
     limit = problem.time_limit if time_limit == "own" else time_limit
     limit = None if limit is None else checks.count("time_limit", limit)
-    if not isinstance(problem, MDP):
+    if problem.model is None:
         from tabrl.learning.simulation import simulate
 
         return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
@@ -99,9 +99,9 @@ def evaluate(
         problem.states,
         problem.actions,
         allowed=problem.allowed,
-        terminal=problem.terminal,
+        terminal=problem.model.terminal,
     )
-    return Estimate.exactly(exact_value(problem, table, gamma, limit), gamma=gamma, time_limit=limit)
+    return Estimate.exactly(exact_value(problem.model, table, gamma, limit), gamma=gamma, time_limit=limit)
 
 
 def _is_log(source: Any) -> bool:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 _SCHEDULE = "a number, or a schedule such as 'Linear(1,0.1,over=1e5)' or 'Power(0.5)'."
 Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget in steps, such as 1e6.")]
 Episodes = Annotated[str | None, typer.Option(metavar="N", help="The budget in episodes.")]
+Stable = Annotated[
+    str | None, typer.Option(metavar="N", help="Stop once no greedy action has changed for N steps.")
+]
 Points = Annotated[str | None, typer.Option(metavar="N", help="Points on the curve; by default at most 200.")]
 Alpha = Annotated[str | None, typer.Option(metavar="X", help=f"The step size: {_SCHEDULE}")]
 Epsilon = Annotated[str | None, typer.Option(metavar="X", help=f"How often to explore: {_SCHEDULE}")]
@@ -33,7 +36,7 @@ Track = Annotated[
     str | None,
     typer.Option(
         metavar="WHAT",
-        help="Add to the curve the exact value of the greedy or exploring policy, or a prediction's error.",
+        help="For the curve: the greedy or exploring policy's exact value, regret, or a prediction's error.",
     ),
 ]
 Resume = Annotated[Path | None, typer.Option(metavar="FILE", help="Continue this result, with its settings.")]
@@ -50,7 +53,7 @@ def settings(others: list[str] | None, **named: str | None) -> dict[str, str]:
 
 def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> Any:
     """The agent named, with the settings given; None if neither was."""
-    from tabrl.learning.agents.agent import as_agent, with_settings
+    from tabrl.learning.agents.names import as_agent, with_settings
     from tabrl.learning.agents.settings import from_text
 
     if name is None and not texts:

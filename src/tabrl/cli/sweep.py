@@ -99,7 +99,7 @@ def sweep(
 def _agents(names: list[str], lists: dict[str, list[Any]]) -> list[Any]:
     """Each agent varies the settings that it has. One that none has is a mistake."""
     from tabrl.experiments.api import variations
-    from tabrl.learning.agents.agent import as_agent
+    from tabrl.learning.agents.names import as_agent
 
     bases = [as_agent(part) for name in names for part in ([name] if "(" in name else name.split(","))]
     known = {name for base in bases for name in vars(base)}

@@ -19,16 +19,18 @@ from tabrl.experiments.pickled_problem import PickledProblem
 from tabrl.experiments.store import Store
 from tabrl.experiments.sweep import Sweep
 from tabrl.files import PathLike
-from tabrl.learning.agents.agent import Agent, as_agent, with_settings
+from tabrl.learning.agents.agent import Agent
+from tabrl.learning.agents.names import as_agent, with_settings
 from tabrl.learning.api import budget_for, checked_track, control_gamma
 from tabrl.learning.runtime.curves import Budget
-from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.session import Progress
 from tabrl.planning.threads import cores
 from tabrl.problems.fingerprints import fingerprint
 from tabrl.problems.gym.environment import Stepped
 from tabrl.problems.mdp.model import MDP
-from tabrl.problems.resolution import Problem, Resolved, resolve
+from tabrl.problems.protocol import Problem
+from tabrl.problems.resolution import ProblemLike, resolve
 from tabrl.problems.simulator.simulator import Simulator
 
 MAX_ROWS = 100_000_000  # runs × points
@@ -44,7 +46,7 @@ def variations(agent: Agent | type[Agent] | str, **settings: Iterable[Any]) -> l
 
 
 def sweep(
-    problem: Problem,
+    problem: ProblemLike,
     agents: Iterable[Agent | str] | Mapping[str, Agent | str],
     *,
     seeds: int | Iterable[int],
@@ -85,7 +87,7 @@ def sweep(
     if executor or (interpreted and workers > 1):
         _ = sent.pickled  # so that a problem that cannot travel is refused now
     if verb == "predict":
-        following = Following(resolved, policy)
+        following = FixedPolicy(resolved, policy)
         policy = "uniform" if following.uniform else following.policy
     jobs = [
         Job(sent, agent, _gamma(resolved, agent, gamma, verb), budget, track, policy)
@@ -129,7 +131,7 @@ def sweep(
     return _with_failures_told(so_far(), total)
 
 
-def _gamma(problem: Resolved, agent: Agent, gamma: float | None, verb: str) -> float:
+def _gamma(problem: Problem, agent: Agent, gamma: float | None, verb: str) -> float:
     return control_gamma(problem, agent, gamma) if verb == "learn" else checks.discount(gamma, problem.gamma)
 
 
@@ -173,7 +175,7 @@ def _batches(seeds: np.ndarray, budget: Budget, workers: int, slow: bool) -> lis
     return np.array_split(seeds, count) if count else []
 
 
-def _stores(out: PathLike, problem: Resolved, jobs: list[Job], points: int) -> list[Store]:
+def _stores(out: PathLike, problem: Problem, jobs: list[Job], points: int) -> list[Store]:
     """Everything that a run's result depends on, other than its seed, goes into its folder's name."""
     policy = jobs[0].policy
     if hasattr(policy, "to_weights"):
@@ -185,7 +187,9 @@ def _stores(out: PathLike, problem: Resolved, jobs: list[Job], points: int) -> l
         "track": jobs[0].track,
     }
     shared |= {
-        name: None if value == checks.MAX_COUNT else value for name, value in jobs[0].budget._asdict().items()
+        name: None if value == checks.MAX_COUNT else value
+        for name, value in jobs[0].budget._asdict().items()
+        if name != "stable"
     }
     return [Store(out, shared | {"agent": job.agent.text(), "gamma": job.gamma}, points) for job in jobs]
 

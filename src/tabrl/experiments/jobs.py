@@ -13,11 +13,13 @@ from tabrl.kernels.learning.loop import TOTALS
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.runtime import curves
 from tabrl.learning.runtime.curves import Budget
-from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.fixed_policy import FixedPolicy
+from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.metrics import COLUMNS
 from tabrl.learning.runtime.runner import Run
 from tabrl.learning.runtime.session import Session
 from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.protocol import Problem
 
 Curves = dict[str, np.ndarray]  # each column as (runs, points)
 
@@ -70,21 +72,25 @@ def joined(batches: list[Batch]) -> Batch:
 
 
 def _curves(job: Job, seeds: np.ndarray, tick: Callable[[], None] | None) -> Curves:
+    def player(problem: Problem) -> Player:
+        return Player(
+            problem, job.agent, job.gamma, None if job.policy is None else FixedPolicy(problem, job.policy)
+        )
+
     problem = job.problem.open()
     stops = job.budget.stops()
-    totals = np.zeros((len(seeds), len(stops)), TOTALS)
-    if job.track is None and not isinstance(problem, Stepped):
-        following = None if job.policy is None else Following(problem, job.policy)
-        Run(problem, job.agent, job.gamma, seeds, following).go(stops, totals, tick)
-        return curves.columns(totals)
+    if job.track is None and not problem.stateful:
+        return curves.columns(
+            Run(problem, [player(problem)], seeds, stable=job.budget.stable).go(stops, tick)[..., 0]
+        )
 
+    totals = np.zeros((len(seeds), len(stops)), TOTALS)
     values = np.empty(totals.shape)
     for index, seed in enumerate(seeds.tolist()):
         problem = job.problem.open() if index else problem
-        following = None if job.policy is None else Following(problem, job.policy)
-        session = Session(problem, job.agent, job.gamma, seed, job.budget, following, job.track)
+        session = Session(problem, [player(problem)], seed, job.budget, job.track)
         session.complete(session.start(), tick and (lambda *_: tick()))
-        totals[index], values[index] = session.totals, session.values
+        totals[index], values[index] = session.totals[:, 0], session.values
         if isinstance(problem, Stepped):
             problem.env.close()
     return curves.columns(totals) | ({COLUMNS[job.track]: values} if job.track else {})

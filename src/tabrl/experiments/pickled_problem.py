@@ -12,7 +12,8 @@ import cloudpickle
 from tabrl.errors import ProblemError
 from tabrl.problems.fingerprints import is_installed
 from tabrl.problems.gym.environment import Stepped
-from tabrl.problems.resolution import Resolved, resolve
+from tabrl.problems.protocol import Problem
+from tabrl.problems.resolution import resolve
 from tabrl.problems.simulator.simulator import Simulator
 
 _HERE: WeakValueDictionary[str, "PickledProblem"] = WeakValueDictionary()
@@ -25,7 +26,7 @@ class PickledProblem:
         self.source, self.token = source, uuid.uuid4().hex
         _HERE[self.token] = self
 
-    def open(self) -> Resolved:
+    def open(self) -> Problem:
         """The problem. An environment has state, so each run gets its own."""
         try:
             source = deepcopy(self.source) if isinstance(self.source, Stepped) else self.source

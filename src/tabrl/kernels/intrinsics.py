@@ -74,3 +74,26 @@ def copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
         cgutils.raw_memcpy(builder, to, origin, arguments[2], 1)
 
     return types.void(types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
+def each(typing: Any, function: Any, columns: Any, shared: Any) -> Any:
+    """The tuple of `function(i, *(column[i] for column in columns), *shared)` for every i.
+
+    The calls are laid out one after another, so the entries of a column may differ in type.
+    """
+    calls = [
+        typing.resolve_function_type(function, (types.int64, *row, *shared), {})
+        for row in zip(*columns, strict=True)
+    ]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lists, common = (cgutils.unpack_tuple(builder, argument) for argument in arguments[1:])
+        rows = zip(*(cgutils.unpack_tuple(builder, column) for column in lists), strict=True)
+        results = [
+            context.get_function(function, call)(builder, [ir.IntType(64)(place), *row, *common])
+            for place, (call, row) in enumerate(zip(calls, rows, strict=True))
+        ]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.Tuple([call.return_type for call in calls])(function, columns, shared), emit

@@ -17,6 +17,7 @@ _MULTIPLIER = np.uint64(0xF1357AEA2E62A9C5)  # of Steele and Vigna's, for its sp
 START = np.uint64(0x6A09E667F3BCC908)
 RULE = np.uint64(0xBB67AE8584CAA73B)
 STREAM = np.uint64(0x3C6EF372FE94F82B)
+PLAYER = np.uint64(0xA54FF53A5F1D36F1)
 
 
 def keys(seeds: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`learn`, and `predict` on a problem."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,17 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import PolicyError, SettingError
 from tabrl.files import PathLike
-from tabrl.learning.agents.agent import Agent, as_agent
+from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.model_based import ModelBased
+from tabrl.learning.agents.names import as_agent
 from tabrl.learning.agents.td import TD
 from tabrl.learning.runtime.curves import Budget
-from tabrl.learning.runtime.fixed_policy import Following
-from tabrl.learning.runtime.session import Progress, Session, inherited
-from tabrl.problems.gym.environment import Stepped
-from tabrl.problems.mdp.model import MDP
-from tabrl.problems.resolution import Problem, Resolved, resolve
+from tabrl.learning.runtime.fixed_policy import FixedPolicy
+from tabrl.learning.runtime.identity import inherited
+from tabrl.learning.runtime.learner import Player
+from tabrl.learning.runtime.session import Progress, Session
+from tabrl.problems.protocol import Playable, Problem
+from tabrl.problems.resolution import ProblemLike, resolve
 from tabrl.results.io import load_result
 from tabrl.results.learned import Learned
 from tabrl.results.result import Result
@@ -24,12 +27,13 @@ USUAL_GAMMA = 0.99
 
 
 def learn(
-    problem: Problem,
+    problem: ProblemLike,
     agent: Agent | str | None = None,
     *,
     gamma: float | None = None,
     steps: float | None = None,
     episodes: float | None = None,
+    stable: float | None = None,
     seed: int | None = None,
     track: str | None = None,
     points: int | None = None,
@@ -54,13 +58,15 @@ def learn(
         if earlier.q is None:
             raise SettingError("This result is from predict. Continue it with predict.")
     chosen = chosen or ModelBased()
-    budget = budget_for(resolved, steps, episodes, points)
-    gamma, track = control_gamma(resolved, chosen, gamma), checked_track(resolved, track, "learn")
-    return Session(resolved, chosen, gamma, checks.seed(seed), budget, None, track, earlier).result(progress)
+    budget = budget_for(resolved, steps, episodes, points, stable)
+    player = Player(resolved, chosen, control_gamma(resolved, chosen, gamma))
+    track = checked_track(resolved, track, "learn")
+    session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
+    return session.result(itemgetter(0), progress)
 
 
 def predict_problem(
-    problem: Problem,
+    problem: ProblemLike,
     policy: Any,
     method: Agent | str | None,
     *,
@@ -84,7 +90,7 @@ def predict_problem(
         track = track or kept["track"]
         policy = earlier.policy if policy is None and not kept["uniform"] else policy
     gamma, track = checks.discount(gamma, resolved.gamma), checked_track(resolved, track, "predict")
-    following = Following(resolved, policy)
+    following = FixedPolicy(resolved, policy)
     if following.policy.horizon is not None:
         raise PolicyError("predict needs a policy that does not depend on time. Use evaluate for this one.")
     given_again = earlier and not (following.uniform and kept["uniform"])
@@ -95,16 +101,22 @@ def predict_problem(
     ):
         raise SettingError("The run to continue followed another policy. Leave the policy out.")
     budget = budget_for(resolved, steps, episodes, points)
-    return Session(
-        resolved, chosen or TD(), gamma, checks.seed(seed), budget, following, track, earlier
-    ).result(progress)
+    player = Player(resolved, chosen or TD(), gamma, following)
+    session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
+    return session.result(itemgetter(0), progress)
 
 
-def budget_for(problem: Resolved, steps: Any, episodes: Any, points: Any) -> Budget:
-    return Budget.of(steps, episodes, points, 100_000 if isinstance(problem, Stepped) else 1_000_000)
+def budget_for(
+    problem: Playable,
+    steps: float | None,
+    episodes: float | None,
+    points: int | None,
+    stable: float | None = None,
+) -> Budget:
+    return Budget.of(steps, episodes, points, 100_000 if problem.stateful else 1_000_000, stable)
 
 
-def control_gamma(problem: Resolved, agent: Agent, gamma: float | None) -> float:
+def control_gamma(problem: Playable, agent: Agent, gamma: float | None) -> float:
     if not agent.averages:
         return checks.discount(gamma, USUAL_GAMMA if problem.gamma is None else problem.gamma)
     if gamma is not None:
@@ -112,13 +124,15 @@ def control_gamma(problem: Resolved, agent: Agent, gamma: float | None) -> float
     return 1.0
 
 
-def checked_track(problem: Resolved, track: str | None, verb: str) -> str | None:
-    if track is not None and not isinstance(problem, MDP):
+def checked_track(problem: Problem, track: str | None, verb: str) -> str | None:
+    if track is not None and problem.model is None:
         raise SettingError(f"track needs a model to compute exact values from, and {problem.name} has none.")
     return (
         None
         if track is None
-        else checks.choice("track", track, ("greedy", "exploring") if verb == "learn" else ("error",))
+        else checks.choice(
+            "track", track, ("greedy", "exploring", "regret") if verb == "learn" else ("error",)
+        )
     )
 
 

@@ -1,19 +1,58 @@
 """An off-policy rule run on logged steps."""
 
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.learning.environments import ROW, Replay
-from tabrl.kernels.learning.loop import TOTALS
 from tabrl.learning.agents.agent import Agent
+from tabrl.learning.agents.memory import Memory
 from tabrl.learning.agents.td import DoubleQLearning, QLearning
 from tabrl.learning.runtime.curves import NEVER
+from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.runner import Run
+from tabrl.problems.connection import Connection, Request
 from tabrl.problems.spaces.labels import Range
+
+
+@dataclass
+class _Replayed:
+    """Logged steps as a problem."""
+
+    environment: Replay
+    allowed: np.ndarray
+    states: Range
+    actions: Range
+    name = "the log"
+    ran_on: Literal["table"] = "table"
+    stateful = False
+    model = time_limit = grid = gamma = None
+
+    def connect(self, request: Request) -> Connection:
+        return Connection(self.environment, [self.states], None)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _AsLogged(Agent):
+    """Learns as `agent` does, and acts as the log says."""
+
+    agent: Agent
+    rows: Replay
+
+    def __post_init__(self) -> None:
+        pass
+
+    def rule(self, memory: Memory) -> object:
+        return self.agent.rule(memory)
+
+    def behaviour(self, memory: Memory) -> object:
+        return self.rows
+
+    def initial_values(self) -> float | np.ndarray:
+        return self.agent.initial_values()
 
 
 def replay(
@@ -38,14 +77,7 @@ def replay(
     )
     assert successor.max() < len(legal)
 
-    spaces: Any = SimpleNamespace(
-        name="the log",
-        states=Range(len(legal)),
-        actions=Range(legal.shape[1]),
-        allowed=legal,
-        time_limit=None,
-    )
-    run = Run(spaces, agent, gamma, np.array([checks.seed(seed)]))
-    run.world = run.behaviour = Replay(rows, np.zeros(1, np.int64))
-    run.go(np.array([[steps, NEVER]]), np.zeros((1, 1), TOTALS))
-    return run.greedy()[0]
+    log = _Replayed(Replay(rows, np.zeros(1, np.int64)), legal, Range(len(legal)), Range(legal.shape[1]))
+    run = Run(log, [Player(log, _AsLogged(agent=agent, rows=log.environment), gamma)], [checks.seed(seed)])
+    run.go(np.array([[steps, NEVER]]))
+    return run.learners[0].greedy().q

@@ -8,14 +8,14 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError
-from tabrl.kernels.learning.loop import TOTALS
-from tabrl.kernels.learning.rules.tape import ENTRY, TapeRule
+from tabrl.kernels.learning.rules.recording import ENTRY, TapeRule
 from tabrl.learning.agents.agent import Agent
+from tabrl.learning.agents.memory import Memory
 from tabrl.learning.runtime.curves import Budget
-from tabrl.learning.runtime.fixed_policy import Following
-from tabrl.learning.runtime.memory import Memory
+from tabrl.learning.runtime.fixed_policy import FixedPolicy
+from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.runner import Run
-from tabrl.problems.resolution import Problem, resolve
+from tabrl.problems.resolution import ProblemLike, resolve
 from tabrl.problems.spaces.labels import Labels
 
 MAX_STEPS = 100_000_000
@@ -24,17 +24,18 @@ MAX_STEPS = 100_000_000
 @dataclass(frozen=True, eq=False, repr=False)
 class Tape(Agent):
     def rule(self, memory: Memory) -> Any:
-        return TapeRule(**memory.pool(ENTRY))
+        return TapeRule(memory.pool(ENTRY))
 
 
 def play(run: Run, budget: Budget, receive: Callable[[np.ndarray], None]) -> None:
     """Hand the steps of a run of `Tape` to `receive`, a batch at a time. It must copy what it keeps."""
 
     def drain() -> None:
-        receive(run.rule.pool[: run.rule.used[0]])
-        run.rule.used[0] = 0
+        pool = run.learners[0].memory.pool(ENTRY)
+        receive(pool.entries[: pool.used[0]])
+        pool.used[0] = 0
 
-    run.go(np.array([[budget.steps, budget.episodes]]), np.zeros((1, 1), TOTALS), drain)
+    run.go(np.array([[budget.steps, budget.episodes]]), drain)
 
 
 class Rollout(NamedTuple):
@@ -54,7 +55,7 @@ class Rollout(NamedTuple):
 
 
 def rollout(
-    problem: Problem,
+    problem: ProblemLike,
     policy: Any,
     *,
     steps: float | None = None,
@@ -66,8 +67,8 @@ def rollout(
     budget = Budget.of(steps, episodes, None, 100_000)
     if min(budget.steps, budget.episodes) > MAX_STEPS:
         raise too_long
-    following = Following(resolved, policy)
-    run = Run(resolved, Tape(), 1.0, np.array([checks.seed(seed)]), following)
+    following = FixedPolicy(resolved, policy)
+    run = Run(resolved, [Player(resolved, Tape(), 1.0, following)], [checks.seed(seed)])
     batches = []
 
     def keep(entries: np.ndarray) -> None:

@@ -11,11 +11,12 @@ from tabrl.errors import ProblemError
 from tabrl.intervals import mean_interval
 from tabrl.learning.rollout import Tape, play
 from tabrl.learning.runtime.curves import NEVER, Budget
-from tabrl.learning.runtime.fixed_policy import Following
+from tabrl.learning.runtime.fixed_policy import FixedPolicy
+from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.runner import Run
 from tabrl.problems.gym.environment import Stepped
 from tabrl.problems.gym.tables import without_time_limit
-from tabrl.problems.simulator.simulator import Simulator
+from tabrl.problems.protocol import Problem
 from tabrl.results.estimate import Estimate
 
 NEGLIGIBLE = 1e-9  # a discounted episode is cut where the discount has fallen to this
@@ -24,7 +25,7 @@ MAX_EPISODES = 100_000_000
 
 
 def simulate(
-    problem: Simulator | Stepped,
+    problem: Problem,
     policy: Any,
     gamma: float,
     time_limit: int | None,
@@ -36,9 +37,8 @@ def simulate(
     seed = checks.seed(seed)
     wanted = None if episodes is None else checks.count("episodes", episodes, 2, MAX_EPISODES)
     fades = NEVER if gamma == 1 else math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE)))
-    run = Run(
-        problem, Tape(), gamma, np.array([seed]), Following(problem, policy), min(time_limit or NEVER, fades)
-    )
+    player = Player(problem, Tape(), gamma, FixedPolicy(problem, policy))
+    run = Run(problem, [player], [seed], time_limit=min(time_limit or NEVER, fades))
     run.longest_episode //= 10
     finished, unfinished = [], 0.0
 
@@ -57,7 +57,7 @@ def simulate(
         unfinished = returns[-1]
 
     lifted = isinstance(problem, Stepped) and time_limit != problem.time_limit
-    with without_time_limit(problem.env) if lifted else nullcontext():  # type: ignore[union-attr]
+    with without_time_limit(problem.env) if lifted else nullcontext():  # type: ignore[attr-defined]
         if wanted is None:
             play(run, Budget(NEVER, PILOT, None), add_up)
             steps, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabrl import checks
-from tabrl.learning.agents.agent import as_agent
+from tabrl.learning.agents.names import as_agent
 from tabrl.learning.replay import replay
 from tabrl.logs.improvement import without_loops
 from tabrl.logs.log import Log

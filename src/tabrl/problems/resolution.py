@@ -15,10 +15,10 @@ from tabrl.problems.gym import tables
 from tabrl.problems.gym.environment import Stepped
 from tabrl.problems.importing import importing, member
 from tabrl.problems.mdp.model import MDP
+from tabrl.problems.protocol import Problem
 from tabrl.problems.simulator.simulator import Simulator
 
-Problem = str | os.PathLike[str] | gymnasium.Env | MDP | Simulator | Callable[[], Any]
-Resolved = MDP | Simulator | Stepped
+ProblemLike = str | os.PathLike[str] | gymnasium.Env | MDP | Simulator | Callable[[], Any]
 
 
 def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | MDP | Simulator:
@@ -46,7 +46,7 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
         return _call(name, found if callable(found) else lambda: found, arguments)
 
 
-def resolve(problem: Any) -> Resolved:
+def resolve(problem: Any) -> Problem:
     """The form in which tabrl works on a problem: a model wherever one can be trusted."""
     if isinstance(problem, str) and problem in CATALOG:
         return _built_in(problem)
@@ -58,7 +58,7 @@ def resolve(problem: Any) -> Resolved:
         problem = make(problem)
     elif callable(problem):
         problem = _call(getattr(problem, "__name__", "The problem"), problem, {})
-    if isinstance(problem, MDP | Simulator | Stepped):
+    if isinstance(problem, Problem):
         return problem
     if isinstance(problem, gymnasium.Env):
         return Stepped(problem) if tables.doubt_about(problem) else MDP.from_gymnasium(problem)
@@ -71,9 +71,13 @@ def resolve(problem: Any) -> Resolved:
 def model_of(problem: Any) -> MDP:
     """The problem's model, or an error that says why it has none."""
     resolved = resolve(problem)
-    if isinstance(resolved, Simulator):
-        raise ProblemError("A Simulator has no model. Use learn, or write the model with MDP.from_events.")
-    return resolved if isinstance(resolved, MDP) else MDP.from_gymnasium(resolved.env)
+    if isinstance(resolved, Stepped):
+        return MDP.from_gymnasium(resolved.env)
+    if resolved.model is None:
+        raise ProblemError(
+            f"{resolved.name} has no model. Use learn, or write the model with MDP.from_events."
+        )
+    return resolved.model
 
 
 @lru_cache(maxsize=8)

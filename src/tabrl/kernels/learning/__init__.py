@@ -1,1 +1,1 @@
-"""The learning loop and the pieces that it is composed from: a world, a behaviour and a rule."""
+"""The learning loop and its pieces: an environment, and learners of a table, a behaviour and a rule."""

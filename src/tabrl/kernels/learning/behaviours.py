@@ -1,4 +1,4 @@
-"""How actions are chosen. A behaviour is a NamedTuple with the methods below that it needs."""
+"""How actions are chosen. A behaviour is a NamedTuple with those of the methods below that it needs."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,41 +8,52 @@ import numpy as np
 from tabrl.kernels.intrinsics import seldom, signed, u
 from tabrl.kernels.jit import by_type, inline, kernel
 from tabrl.kernels.learning.alias import sample
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.schedules import Now, Opening, Rate, rate_at
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    best_action,
+    best_count,
+    legal_action,
+    legal_count,
+    max_value,
+    q_value,
+    sole_best,
+    state_visits,
+    visits,
+)
+from tabrl.kernels.learning.schedules import Clock, Opening, Rate, rate_at
 from tabrl.kernels.rng import again, below, unit
 
 NO_ACTION = -1
 
 
 @by_type
-def weigh(behaviour: Any, values: Values, state: int, now: Now) -> None:
-    """Fill `behaviour.chances` with the probability of each action on the state's menu."""
+def weigh(behaviour: Any, table: QTable, state: int, clock: Clock) -> None:
+    """Fill `behaviour.chances` with the probability of each legal action."""
 
 
 @by_type
-def choose(behaviour: Any, values: Values, state: int, now: Now, word: np.uint64) -> int:
+def choose(behaviour: Any, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
     """An action drawn with the random `word`, or NO_ACTION."""
-    weigh(behaviour, values, state, now)
+    weigh(behaviour, table, state, clock)
     left, chosen = unit(word), NO_ACTION
-    for place in range(values.menu_size[state]):
-        action = values.menu[state * values.width + place]
-        if behaviour.chances[action] > 0:
-            chosen = signed(action)
-            left -= behaviour.chances[action]
+    for place in range(legal_count(table, state)):
+        action = legal_action(table, state, place)
+        if behaviour.chances[u(action)] > 0:
+            chosen = action
+            left -= behaviour.chances[u(action)]
             if left < 0:
                 break
     return chosen
 
 
 @by_type
-def expected(behaviour: Any, values: Values, state: int, now: Now) -> float:
+def expected(behaviour: Any, table: QTable, state: int, clock: Clock) -> float:
     """The state's estimated value under the behaviour."""
-    weigh(behaviour, values, state, now)
-    total, row = 0.0, state * values.width
-    for place in range(values.menu_size[state]):
-        action = values.menu[u(row + place)]
-        total += behaviour.chances[action] * values.pairs[u(row + action)].q
+    weigh(behaviour, table, state, clock)
+    total = 0.0
+    for place in range(legal_count(table, state)):
+        action = legal_action(table, state, place)
+        total += behaviour.chances[u(action)] * q_value(table, state, action)
     return total
 
 
@@ -53,73 +64,74 @@ def column(behaviour: Any, action: int) -> int:
 
 
 class EpsilonGreedy(NamedTuple):
+    """Any legal action with probability ε, and otherwise one of the best (Sutton & Barto, section 2.2)."""
+
     epsilon: Rate | Opening
     chances: np.ndarray
 
-    def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
-        entry = values.states[u(state)]
-        explores = signed(word >> u(11)) < signed(rate_at(self.epsilon, now, entry.visits) * 2.0**53)
-        if explores:
-            options, count = values.menu, values.menu_size[u(state)]
-        elif entry.leader >= 0:
-            return signed(entry.leader)
-        else:
-            options, count = values.tied, entry.ties
-        if seldom(count == 0):
-            return NO_ACTION
-        return signed(options[u(state * values.width + below(again(word), count))])
+    def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
+        epsilon = rate_at(self.epsilon, clock, state_visits(table, state))
+        if signed(word >> u(11)) < signed(epsilon * 2.0**53):
+            count = legal_count(table, state)
+            return NO_ACTION if seldom(count == 0) else legal_action(table, state, below(again(word), count))
+        if sole_best(table, state) >= 0:
+            return sole_best(table, state)
+        count = best_count(table, state)
+        return NO_ACTION if seldom(count == 0) else best_action(table, state, below(again(word), count))
 
-    def weigh(self, values: Values, state: int, now: Now) -> None:
-        entry, row, size = values.states[u(state)], state * values.width, values.menu_size[u(state)]
-        epsilon = rate_at(self.epsilon, now, entry.visits)
-        for place in range(size):
-            self.chances[values.menu[u(row + place)]] = epsilon / size
-        for place in range(entry.ties):
-            self.chances[values.tied[u(row + place)]] += (1 - epsilon) / entry.ties
+    def weigh(self, table: QTable, state: int, clock: Clock) -> None:
+        epsilon = rate_at(self.epsilon, clock, state_visits(table, state))
+        legal, best = legal_count(table, state), best_count(table, state)
+        for place in range(legal):
+            self.chances[u(legal_action(table, state, place))] = epsilon / legal
+        for place in range(best):
+            self.chances[u(best_action(table, state, place))] += (1 - epsilon) / best
 
 
 class Boltzmann(NamedTuple):
+    """Each action in proportion to exp(Q / temperature) (Sutton & Barto, equation 2.11)."""
+
     temperature: Rate
     chances: np.ndarray
 
-    def weigh(self, values: Values, state: int, now: Now) -> None:
-        entry, row = values.states[state], state * values.width
-        temperature = max(rate_at(self.temperature, now, entry.visits), 1e-300)
-        for place in range(values.menu_size[state]):
-            action = values.menu[row + place]
-            self.chances[action] = math.exp((values.pairs[row + action].q - entry.top) / temperature)
-        _normalise(self.chances, values, state)
+    def weigh(self, table: QTable, state: int, clock: Clock) -> None:
+        temperature = max(rate_at(self.temperature, clock, state_visits(table, state)), 1e-300)
+        for place in range(legal_count(table, state)):
+            action = legal_action(table, state, place)
+            self.chances[action] = math.exp(
+                (q_value(table, state, action) - max_value(table, state)) / temperature
+            )
+        _normalise(self.chances, table, state)
 
 
 class UpperBound(NamedTuple):
-    """Greedy on q + c √(ln N(s) / N(s, a)), after trying every action once."""
+    """Greedy on Q + c √(ln N(s) / N(s, a)), after trying every action once (Sutton & Barto, section 2.7)."""
 
     c: float
     chances: np.ndarray
 
-    def weigh(self, values: Values, state: int, now: Now) -> None:
-        row, top = state * values.width, -np.inf
-        spread = math.log(max(values.states[state].visits, 1))
-        for place in range(values.menu_size[state]):
-            action = values.menu[row + place]
-            pair = values.pairs[row + action]
+    def weigh(self, table: QTable, state: int, clock: Clock) -> None:
+        top, spread = -np.inf, math.log(max(state_visits(table, state), 1))
+        for place in range(legal_count(table, state)):
+            action = legal_action(table, state, place)
+            tries = visits(table, state, action)
             self.chances[action] = (
-                pair.q + self.c * math.sqrt(spread / pair.visits) if pair.visits else np.inf
+                q_value(table, state, action) + self.c * math.sqrt(spread / tries) if tries else np.inf
             )
             top = max(top, self.chances[action])
-        for place in range(values.menu_size[state]):
-            action = values.menu[row + place]
+        for place in range(legal_count(table, state)):
+            action = legal_action(table, state, place)
             self.chances[action] = self.chances[action] == top
-        _normalise(self.chances, values, state)
+        _normalise(self.chances, table, state)
 
 
 @inline
-def _normalise(chances: np.ndarray, values: Values, state: int) -> None:
-    total, row = 0.0, state * values.width
-    for place in range(values.menu_size[state]):
-        total += chances[values.menu[row + place]]
-    for place in range(values.menu_size[state]):
-        chances[values.menu[row + place]] /= total
+def _normalise(chances: np.ndarray, table: QTable, state: int) -> None:
+    total = 0.0
+    for place in range(legal_count(table, state)):
+        total += chances[legal_action(table, state, place)]
+    for place in range(legal_count(table, state)):
+        chances[legal_action(table, state, place)] /= total
 
 
 class Follow(NamedTuple):
@@ -129,24 +141,24 @@ class Follow(NamedTuple):
     slots: np.ndarray  # an alias table of each state's actions, or empty if it is deterministic
     actions: int
 
-    def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
-        action = signed(self.choices[u(min(now.age, len(self.choices) - 1)), u(state)])
+    def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
+        action = signed(self.choices[u(min(clock.age, len(self.choices) - 1)), u(state)])
         if len(self.slots) == 0 or seldom(action < 0):
             return action
         return sample(self.slots, state * self.actions, self.actions, word)[0]
 
-    def expected(self, values: Values, state: int, now: Now) -> float:
-        return values.states[state].top
+    def expected(self, table: QTable, state: int, clock: Clock) -> float:
+        return max_value(table, state)
 
     def column(self, action: int) -> int:
         return 0
 
 
 @kernel
-def tabulate(behaviour: Any, values: Values, now: Now, weights: np.ndarray) -> None:
+def tabulate(behaviour: Any, table: QTable, clock: Clock, weights: np.ndarray) -> None:
     """Write the behaviour's probabilities into the zeroed (S, A) `weights`."""
     for state in range(len(weights)):
-        weigh(behaviour, values, state, now)
-        for place in range(values.menu_size[state]):
-            action = values.menu[state * values.width + place]
+        weigh(behaviour, table, state, clock)
+        for place in range(legal_count(table, state)):
+            action = legal_action(table, state, place)
             weights[state, action] = behaviour.chances[action]

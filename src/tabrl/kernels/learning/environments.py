@@ -1,7 +1,4 @@
-"""Where steps come from. A world is a NamedTuple with the methods `begin` and `move`.
-
-Both return (successor, reward, signal). A step that terminates has the negative successor `~state`.
-"""
+"""Where steps come from. An environment is a NamedTuple with those of the methods below that it needs."""
 
 from typing import Any, NamedTuple
 
@@ -9,28 +6,55 @@ import numpy as np
 
 from tabrl.kernels.calls import call_compiled, call_python
 from tabrl.kernels.intrinsics import seldom, signed, u
-from tabrl.kernels.jit import by_type, inline
+from tabrl.kernels.jit import by_type
 from tabrl.kernels.learning.alias import sample
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.schedules import Now
-from tabrl.kernels.rng import RULE, START, STREAM, again, below, draw
+from tabrl.kernels.learning.q_table import QTable
+from tabrl.kernels.learning.schedules import Clock
+from tabrl.kernels.rng import START, STREAM, again, below, draw
+from tabrl.kernels.streams import reseed
 
 GO_ON, TRUNCATED = 0, 1  # signals, beside calls.RAISED
-Outcome = tuple[int, float, int]
+Outcome = tuple[int, Any, int]
 
 ROW = np.dtype([("state", "i4"), ("action", "i4"), ("successor", "i8"), ("reward", "f8")])
 
 
 @by_type
-def begin(world: Any, word: np.uint64) -> Outcome:
-    """Start an episode."""
+def begin(environment: Any, word: np.uint64) -> tuple[int, int]:
+    """Start an episode, and return its first state and a signal."""
     raise NotImplementedError
 
 
 @by_type
-def move(world: Any, state: int, action: int, word: np.uint64) -> Outcome:
-    """Take one step."""
+def move(environment: Any, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+    """Take one step, given each player's action. Returns the successor, a payoff and a signal.
+
+    A step that terminates has the negative successor `~state`.
+    """
     raise NotImplementedError
+
+
+@by_type
+def reward_of(environment: Any, payoff: Any, player: int) -> float:
+    """A player's reward, from the payoff of the step just taken. With one player, they are the same."""
+    return payoff
+
+
+@by_type
+def view(environment: Any, state: int, player: int) -> int:
+    """The row of the player's table that stands for the state."""
+    return state
+
+
+@by_type
+def takes_turns(environment: Any) -> bool:
+    """Whether `is_to_move` is ever false."""
+    return False
+
+
+@by_type
+def is_to_move(environment: Any, state: int, player: int) -> bool:
+    return True
 
 
 class Table(NamedTuple):
@@ -38,15 +62,15 @@ class Table(NamedTuple):
     first: np.ndarray  # each pair's first slot
     each: int  # slots per pair where all have the same number, which saves reading `first`; else 0
     starts: np.ndarray  # SLOT
-    actions: int
+    width: int
 
-    def begin(self, word: np.uint64) -> Outcome:
+    def begin(self, word: np.uint64) -> tuple[int, int]:
         if len(self.starts) == 1:
-            return self.starts[0].successors >> 32, 0.0, GO_ON
-        return sample(self.starts, 0, len(self.starts), draw(word + START))[0], 0.0, GO_ON
+            return self.starts[0].successors >> 32, GO_ON
+        return sample(self.starts, 0, len(self.starts), draw(word + START))[0], GO_ON
 
-    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
-        pair = state * self.actions + action
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+        pair = state * self.width + actions[0]
         if self.each == 1:
             slot = self.slots[u(pair)]
             return slot.successors >> 32, slot.reward[0], GO_ON
@@ -65,13 +89,14 @@ class Compiled(NamedTuple):
     generator: int
     stream: np.ndarray  # the generator's state
 
-    def begin(self, word: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(word + START))
-        return call_compiled(self.function, -1, 0, self.generator)
+    def begin(self, word: np.uint64) -> tuple[int, int]:
+        reseed(self.stream, draw(word + START))
+        state, _, signal = call_compiled(self.function, -1, 0, self.generator)
+        return state, signal
 
-    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(word + STREAM))
-        return call_compiled(self.function, state, action, self.generator)
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+        reseed(self.stream, draw(word + STREAM))
+        return call_compiled(self.function, state, actions[0], self.generator)
 
 
 class Interpreted(NamedTuple):
@@ -81,25 +106,14 @@ class Interpreted(NamedTuple):
     step: int
     stream: np.ndarray  # the state of a generator that they may use
 
-    def begin(self, word: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(word + START))
-        return call_python(self.reset, 0)
+    def begin(self, word: np.uint64) -> tuple[int, int]:
+        reseed(self.stream, draw(word + START))
+        state, _, signal = call_python(self.reset, 0)
+        return state, signal
 
-    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
-        _reseed(self.stream, draw(word + STREAM))
-        return call_python(self.step, action)
-
-
-@inline
-def _reseed(stream: np.ndarray, word: np.uint64) -> None:
-    """Give an SFC64 generator a fresh random state, and drop the half word that it may have saved."""
-    stream[0], stream[1], stream[2], stream[3] = (
-        word,
-        draw(word + START),
-        draw(word + STREAM),
-        draw(word + RULE),
-    )
-    stream[4] = 0
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+        reseed(self.stream, draw(word + STREAM))
+        return call_python(self.step, actions[0])
 
 
 class Replay(NamedTuple):
@@ -108,13 +122,13 @@ class Replay(NamedTuple):
     rows: np.ndarray  # ROW
     current: np.ndarray
 
-    def begin(self, word: np.uint64) -> Outcome:
+    def begin(self, word: np.uint64) -> tuple[int, int]:
         self.current[0] = below(draw(word + START), len(self.rows))
-        return signed(self.rows[self.current[0]].state), 0.0, GO_ON
+        return signed(self.rows[self.current[0]].state), GO_ON
 
-    def choose(self, values: Values, state: int, now: Now, word: np.uint64) -> int:
+    def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
         return signed(self.rows[self.current[0]].action)
 
-    def move(self, state: int, action: int, word: np.uint64) -> Outcome:
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
         row = self.rows[self.current[0]]
         return row.successor, row.reward, TRUNCATED

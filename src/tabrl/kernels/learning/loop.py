@@ -1,144 +1,165 @@
-"""The one learning loop. Numba specialises it for each world, behaviour and rule that are put together."""
+"""The one learning loop. Numba specialises it for each environment and tuple of learners."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabrl.kernels.calls import RAISED, reraise
-from tabrl.kernels.intrinsics import copy_bytes, seldom, u
+from tabrl.kernels.intrinsics import copy_bytes, each, seldom, u
 from tabrl.kernels.jit import inline, kernel
-from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
+from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, begin, move
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.rules.protocol import Step, cut, looks_ahead, update
-from tabrl.kernels.learning.schedules import Now, a_step_later
+from tabrl.kernels.learning.learner import STUCK, Learner, Moment, act, end_episode, observe, pause, resume
+from tabrl.kernels.learning.schedules import Clock
 from tabrl.kernels.rng import STRIDE, draw
 
-STUCK = RAISED + 1  # the behaviour has no action in the cursor's state
+NO_MOVE = RAISED + 1  # a signal: a player has no action in the state reached. Its number is added to this
 BETWEEN_EPISODES = -1
 
-# Running totals. A curve is these at each point, so thinning one loses nothing but detail.
-_TOTALS = [("steps", "i8"), ("episodes", "i8"), ("banked", "f8"), ("earned", "f8"), ("errors", "f8")]
-TOTALS = np.dtype(_TOTALS)  # `banked` sums the finished episodes' rewards, and `earned` this one's
-CURSOR = np.dtype([*_TOTALS, ("state", "i8"), ("action", "i8"), ("age", "i8"), ("truncations", "i8")])
+# Where a run stands. `state` may be BETWEEN_EPISODES, and `age` counts the steps of this episode.
+PLACE = np.dtype([(name, "i8") for name in ("steps", "episodes", "truncations", "state", "age")])
+# One player's running totals. A curve is these at each point, so thinning one loses nothing but detail.
+TOTALS = np.dtype([("steps", "i8"), ("episodes", "i8"), ("banked", "f8"), ("earned", "f8"), ("errors", "f8")])
 
 
-class Course(NamedTuple):
+class RunPlan(NamedTuple):
     """The runs to make, one after another, and the points at which to note their totals."""
 
     keys: np.ndarray  # one for each run
     stops: np.ndarray  # (points, 2): a point is reached at this many steps or episodes, whichever is first
-    totals: np.ndarray  # (runs, points) TOTALS
-    position: np.ndarray  # the run and the point that are under way
-    resets: np.ndarray  # (target, source, bytes) of the copies that make the learner new for the next run
+    totals: np.ndarray  # (runs, points, players) TOTALS
+    progress: np.ndarray  # the run and the point that are under way
+    resets: np.ndarray  # (target, source, bytes) of the copies that make everything new for the next run
     time_limit: int
-    exits: np.ndarray  # where each pair last led, other than back to its state; empty if not wanted
+    stable: int  # a run ends once no greedy action has changed for this many steps
 
 
 @kernel
 def run(
-    world: Any, behaviour: Any, rule: Any, values: Values, cursors: np.ndarray, course: Course, budget: int
+    environment: Any, learners: tuple[Learner, ...], places: np.ndarray, plan: RunPlan, budget: int
 ) -> int:
-    """Go on for at most `budget` steps, since Ctrl-C waits for compiled code. Returns GO_ON or STUCK."""
-    cursor, position = cursors[0], course.position
-    while budget > 0 and position[0] < len(course.keys):
-        steps, episodes = course.stops[position[1], 0], course.stops[position[1], 1]
-        before = cursor.steps
-        key = course.keys[position[0]]
+    """Go on for at most `budget` steps, since Ctrl-C waits for compiled code. Returns GO_ON or NO_MOVE."""
+    place, progress = places[0], plan.progress
+    while budget > 0 and progress[0] < len(plan.keys):
+        # Step up to the next point, unless the budget or the wait for stability is over sooner.
+        steps, episodes, before = plan.stops[progress[1], 0], plan.stops[progress[1], 1], place.steps
+        until = min(steps, before + budget, _stable_at(learners, plan))
         signal = _advance(
-            world, behaviour, rule, values, cursor, course, key, min(steps, before + budget), episodes
+            environment, learners, place, plan.keys[progress[0]], plan.time_limit, until, episodes
         )
         reraise(signal == RAISED)
-        if signal == STUCK:
-            return STUCK
-        budget -= cursor.steps - before
-        if cursor.steps >= steps or cursor.episodes >= episodes:
-            totals = course.totals[position[0], position[1]]
-            totals.steps, totals.episodes, totals.errors = cursor.steps, cursor.episodes, cursor.errors
-            totals.banked, totals.earned = cursor.banked, cursor.earned
-            position[1] += 1
-        if position[1] == len(course.stops):
-            position[0], position[1] = position[0] + 1, 0
-            for copy in range(len(course.resets) if position[0] < len(course.keys) else 0):
-                copy_bytes(course.resets[copy, 0], course.resets[copy, 1], course.resets[copy, 2])
+        if signal >= NO_MOVE:
+            return signal
+        budget -= place.steps - before
+
+        # Note the point. A run that has become stable passes all of its other points without a step.
+        if place.steps >= min(steps, _stable_at(learners, plan)) or place.episodes >= episodes:
+            each(_note, (learners,), (place, plan.totals[progress[0], progress[1]]))
+            progress[1] += 1
+
+        # After its last point, hand the same arrays to the next run.
+        if progress[1] == len(plan.stops):
+            progress[0], progress[1] = progress[0] + 1, 0
+            for copy in range(len(plan.resets) if progress[0] < len(plan.keys) else 0):
+                copy_bytes(plan.resets[copy, 0], plan.resets[copy, 1], plan.resets[copy, 2])
     return GO_ON
 
 
 @inline
 def _advance(
-    world: Any,
-    behaviour: Any,
-    rule: Any,
-    values: Values,
-    cursor: Any,
-    course: Course,
+    environment: Any,
+    learners: tuple[Learner, ...],
+    place: Any,
     key: np.uint64,
+    time_limit: int,
     steps: int,
     episodes: int,
 ) -> int:
-    step, state, action, earned, errors = (
-        cursor.steps,
-        cursor.state,
-        cursor.action,
-        cursor.earned,
-        cursor.errors,
+    # What changes on every step is held in variables, and so in registers, until the end.
+    step, state, began, pending = (
+        place.steps,
+        place.state,
+        place.steps - place.age,
+        each(resume, (learners,), ()),
     )
-    began, position, signal = step - cursor.age, key + u(step) * STRIDE, GO_ON
-    while step < steps and cursor.episodes < episodes and signal < RAISED:
+    position, signal = key + u(step) * STRIDE, GO_ON
+    while step < steps and place.episodes < episodes and signal < RAISED:
+        # Start an episode, unless one is under way.
         word = draw(position)
         if state == BETWEEN_EPISODES:
-            start, _, signal = begin(world, word)
+            start, signal = begin(environment, word)
             if seldom(signal == RAISED):
                 break
-            state, action, began = start, NO_ACTION, step
+            state, began = start, step
 
-        episode, endings, terminated = cursor.episodes, cursor.episodes - cursor.truncations, False
-        last = min(steps, began + course.time_limit)
+        episode, endings, last = (
+            place.episodes,
+            place.episodes - place.truncations,
+            min(steps, began + time_limit),
+        )
         while step < last:
-            now = Now(step, episode, endings, step - began)
-            if not looks_ahead(rule) or seldom(action == NO_ACTION):
-                action = choose(behaviour, values, state, now, word)
-                if seldom(action == NO_ACTION):
-                    signal = STUCK
-                    break
-            successor, reward, signal = move(world, state, action, word)
+            # Each player whose turn it is chooses an action.
+            moment = Moment(state, Clock(step, episode, endings, step - began), position, word)
+            actions = each(act, (learners, pending), (environment, moment))
+            signal = _first(actions, NO_ACTION)
+            if seldom(signal != GO_ON):
+                break
+
+            # The environment answers. A negative successor means that the episode terminated.
+            successor, payoff, signal = move(environment, state, actions, word)
             if seldom(signal == RAISED):
                 break
-            terminated, next_word, next_action = successor < 0, draw(position + STRIDE), NO_ACTION
-            if looks_ahead(rule) and not terminated:
-                next_action = choose(behaviour, values, successor, a_step_later(now), next_word)
-                if seldom(next_action == NO_ACTION):
-                    state, signal = successor, STUCK
-                    break
 
-            learned, ahead = column(behaviour, action), column(behaviour, next_action)
-            transition = Step(state, learned, action, reward, successor, ahead, terminated, now, word)
-            errors += update(rule, values, behaviour, transition)
-            pair = u(state * values.width + learned)
-            values.pairs[pair].visits += 1
-            values.states[u(state)].visits += 1
-            if seldom(len(course.exits) > 0) and successor != state:
-                course.exits[pair] = successor
-            state, action, word, earned = successor, next_action, next_word, earned + reward
+            # Each player learns from its last move, if that is complete.
+            word = draw(position + STRIDE)
+            pending = each(observe, (learners, pending, actions), (environment, moment, successor, payoff))
+            state, stuck = successor, _first(each(_next_action, (learners, pending), ()), STUCK)
+            if seldom(stuck != GO_ON):
+                signal = stuck
+                break
             step, position = step + 1, position + STRIDE
-            if terminated or signal == TRUNCATED:
+            if state < 0 or signal == TRUNCATED:
                 break
 
-        if terminated or signal == TRUNCATED or step - began >= course.time_limit:
-            if not terminated:
-                now = Now(step - 1, episode, endings, step - began)
-                errors += cut(rule, values, behaviour, state, column(behaviour, action), now)
-                cursor.truncations += 1
-            cursor.episodes += 1
-            cursor.banked += earned
-            state, earned, began = BETWEEN_EPISODES, 0.0, step
+        # Close the episode, if it terminated or was truncated.
+        if signal < RAISED and (state < 0 or signal == TRUNCATED or step - began >= time_limit):
+            clock = Clock(step, episode, endings, step - began)
+            pending = each(end_episode, (learners, pending), (environment, state, clock))
+            place.episodes, place.truncations = episode + 1, place.truncations + (state >= 0)
+            state, began = BETWEEN_EPISODES, step
 
-    cursor.steps, cursor.state, cursor.action, cursor.age = step, state, action, step - began
-    cursor.earned, cursor.errors = earned, errors
+    place.steps, place.state, place.age = step, state, step - began
+    each(pause, (learners, pending), (environment, state, Clock(step, 0, 0, step - began)))
     return signal
 
 
-@kernel
-def settle(behaviour: Any, rule: Any, values: Values, state: int, action: int, now: Now) -> None:
-    """Let the rule use the steps of an episode that is still under way."""
-    cut(rule, values, behaviour, state, column(behaviour, action), now)
+@inline
+def _first(actions: tuple[int, ...], missing: int) -> int:
+    """NO_MOVE plus the first player whose action is `missing`, or GO_ON."""
+    for player in range(len(actions)):
+        if actions[player] == missing:
+            return NO_MOVE + player
+    return GO_ON
+
+
+@inline
+def _next_action(player: int, learner: Learner, pending: Any) -> int:
+    return pending.next_action
+
+
+@inline
+def _stable_at(learners: tuple[Learner, ...], plan: RunPlan) -> int:
+    return max(each(_last_change, (learners,), ())) + plan.stable
+
+
+@inline
+def _last_change(player: int, learner: Learner) -> int:
+    return learner.table.watch[0].changed
+
+
+@inline
+def _note(player: int, learner: Learner, place: Any, totals: np.ndarray) -> int:
+    noted, at = totals[player], learner.cursor[0]
+    noted.steps, noted.episodes = place.steps, place.episodes
+    noted.banked, noted.earned, noted.errors = at.banked, at.earned, at.errors
+    return 0

@@ -3,51 +3,100 @@
 An update seldom changes which action leads. So each state remembers its top value, the actions that have
 it, and a bound on the rest, and its row is scanned only when an update crosses that bound. A step then
 costs the same with 2 actions or 200. State values are the same table with one column.
+
+Only this module knows the layout. Everything else goes through its functions.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import either, u
+from tabrl.kernels.intrinsics import either, signed, u
 from tabrl.kernels.jit import inline, kernel
 
-# `rest` is at least every value but the leader's. `leader` is the best action, or -1 if there are `ties`.
+# `rest` is at least every value but the leader's. `leader` is the best action. If there are `ties`, it is
+# `~action` of the one among them that has been best the longest.
 STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "i4"), ("ties", "u4")])
 PAIR = np.dtype([("q", "f8"), ("visits", "i8")])
+# The run's steps so far, and those at which a state's greedy action was last overtaken.
+WATCH = np.dtype([("now", "i8"), ("changed", "i8")])
 
 
-class Values(NamedTuple):
+class QTable(NamedTuple):
     states: np.ndarray  # STATE
-    pairs: np.ndarray  # PAIR, at `state * width + action`
+    pairs: np.ndarray  # PAIR, at `pair_index`
     tied: np.ndarray  # each state's row starts with its best actions
-    menu: np.ndarray  # each state's row starts with its allowed actions
-    menu_size: np.ndarray
+    legal: np.ndarray  # each state's row starts with its legal actions
+    legal_counts: np.ndarray
+    watch: np.ndarray  # WATCH
     width: int
 
 
 @inline
-def rank(values: Values, state: int) -> None:
-    row, place, ties = state * values.width, 0, 0
-    top = rest = -np.inf
-    while place < values.menu_size[u(state)]:  # rows are short: a `for` would be unrolled, at a loss
-        action = values.menu[u(row + place)]
-        q = values.pairs[u(row + action)].q
-        ties = either(q > top, 0, ties)
-        values.tied[u(row + ties)] = action
-        ties, place = ties + (q >= top), place + 1
-        lesser = q if q < top else top
-        rest = lesser if lesser > rest else rest
-        top = q if q > top else top
-    entry = values.states[u(state)]
-    entry.top = top if place else 0.0
-    entry.rest, entry.ties, entry.leader = rest, ties, values.tied[u(row)] if ties == 1 else -1
+def pair_index(table: QTable, state: int, action: int) -> int:
+    """Where a pair is, also in any array that a rule declared with `per_pair`."""
+    return u(signed(state) * table.width + signed(action))
 
 
 @inline
-def assign(values: Values, state: int, action: int, new: float) -> None:
+def q_value(table: QTable, state: int, action: int) -> float:
+    return table.pairs[pair_index(table, state, action)].q
+
+
+@inline
+def max_value(table: QTable, state: int) -> float:
+    """The best legal action's value, or 0 where nothing is legal."""
+    return table.states[u(state)].top
+
+
+@inline
+def visits(table: QTable, state: int, action: int) -> int:
+    return table.pairs[pair_index(table, state, action)].visits
+
+
+@inline
+def state_visits(table: QTable, state: int) -> int:
+    return table.states[u(state)].visits
+
+
+@inline
+def legal_count(table: QTable, state: int) -> int:
+    return signed(table.legal_counts[u(state)])
+
+
+@inline
+def legal_action(table: QTable, state: int, place: int) -> int:
+    """One of the state's `legal_count` actions, in rising order."""
+    return signed(table.legal[pair_index(table, state, place)])
+
+
+@inline
+def sole_best(table: QTable, state: int) -> int:
+    """The action that is better than all others, or a negative number if there is none."""
+    return signed(table.states[u(state)].leader)
+
+
+@inline
+def best_count(table: QTable, state: int) -> int:
+    return signed(table.states[u(state)].ties)
+
+
+@inline
+def best_action(table: QTable, state: int, place: int) -> int:
+    """One of the state's `best_count` best actions, in rising order."""
+    return signed(table.tied[pair_index(table, state, place)])
+
+
+@inline
+def count_visit(table: QTable, state: int, action: int) -> None:
+    table.pairs[pair_index(table, state, action)].visits += 1
+    table.states[u(state)].visits += 1
+
+
+@inline
+def assign(table: QTable, state: int, action: int, new: float) -> None:
     """Set one estimate. Every rule writes through this, which keeps the ranking true."""
-    entry, pair = values.states[u(state)], values.pairs[u(state * values.width + action)]
+    entry, pair = table.states[u(state)], table.pairs[pair_index(table, state, action)]
     old, pair.q = pair.q, new
     if entry.leader == action:
         entry.top, crossed = new, not new > entry.rest
@@ -55,24 +104,57 @@ def assign(values: Values, state: int, action: int, new: float) -> None:
         crossed = (new != old) & ((new >= entry.top) | (old >= entry.top))
         entry.rest = new if new > entry.rest else entry.rest
     if crossed:
-        rank(values, state)
+        rank(table, state)
 
 
 @inline
-def nudge(values: Values, state: int, action: int, target: float, alpha: float) -> float:
+def td_update(table: QTable, state: int, action: int, target: float, alpha: float) -> float:
     """Move an estimate toward a target, and return the size of the error."""
-    old = values.pairs[u(state * values.width + action)].q
-    assign(values, state, action, old + alpha * (target - old))
+    old = q_value(table, state, action)
+    assign(table, state, action, old + alpha * (target - old))
     return abs(target - old)
 
 
+@inline
+def assign_unranked(table: QTable, state: int, action: int, new: float) -> None:
+    """For rewriting a whole row, which `rank` must follow."""
+    table.pairs[pair_index(table, state, action)].q = new
+
+
+@inline
+def rank(table: QTable, state: int) -> None:
+    place = ties = 0
+    top = rest = -np.inf
+    while place < legal_count(table, state):  # rows are short: a `for` would be unrolled, at a loss
+        action = legal_action(table, state, place)
+        q = q_value(table, state, action)
+        ties = either(q > top, 0, ties)
+        table.tied[pair_index(table, state, ties)] = action
+        ties, place = ties + (q >= top), place + 1
+        lesser = q if q < top else top
+        rest = lesser if lesser > rest else rest
+        top = q if q > top else top
+    entry, watch, first = table.states[u(state)], table.watch[0], best_action(table, state, 0)
+    before = max(signed(entry.leader), ~signed(entry.leader))
+    leader = either((ties > 1) & (q_value(table, state, before) == top), before, first)
+    watch.changed = either(leader == before, watch.changed, watch.now)
+    entry.top = top if place else 0.0
+    entry.rest, entry.ties, entry.leader = rest, ties, either(ties == 1, leader, ~leader)
+
+
+@inline
+def set_legal(table: QTable, state: int, allowed: np.ndarray) -> None:
+    """Make the actions with a true entry in `allowed` the state's legal ones."""
+    count = 0
+    for action in range(table.width):
+        table.legal[pair_index(table, state, count)] = action
+        count += allowed[action]
+    table.legal_counts[state] = count
+    rank(table, state)
+
+
 @kernel
-def allow(values: Values, first: int, allowed: np.ndarray) -> None:
-    """Set the allowed actions of the states from `first` on, one row of `allowed` each, and rank them."""
+def allow(table: QTable, first: int, allowed: np.ndarray) -> None:
+    """`set_legal` for the states from `first` on, with one row of `allowed` each."""
     for offset in range(len(allowed)):
-        state, size = first + offset, 0
-        for action in range(values.width):
-            values.menu[state * values.width + size] = action
-            size += allowed[offset, action]
-        values.menu_size[state] = size
-        rank(values, state)
+        set_legal(table, first + offset, allowed[offset])

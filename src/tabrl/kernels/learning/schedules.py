@@ -14,7 +14,7 @@ CLOCKS = ("visit", "step", "episode")
 BY_VISIT, BY_STEP, BY_EPISODE = range(3)
 
 
-class Now(NamedTuple):
+class Clock(NamedTuple):
     step: int
     episode: int
     endings: int  # episodes that terminated
@@ -22,54 +22,56 @@ class Now(NamedTuple):
 
 
 @inline
-def a_step_later(now: Now) -> Now:
-    return Now(now.step + 1, now.episode, now.endings, now.age + 1)
+def a_step_later(clock: Clock) -> Clock:
+    return Clock(clock.step + 1, clock.episode, clock.endings, clock.age + 1)
 
 
 @inline
-def after_last_step(now: Now) -> Now:
+def after_last_step(clock: Clock) -> Clock:
     """For updates at a cut, which belong to the step just taken but look at the state after it."""
-    return Now(now.step, now.episode, now.endings, now.age + 1)
+    return Clock(clock.step, clock.episode, clock.endings, clock.age + 1)
 
 
 @by_type
-def rate_at(rate: Any, now: Now, visits: int) -> float:
+def rate_at(rate: Any, clock: Clock, visits: int) -> float:
     """The rate after `visits` earlier visits. Every clock starts at 0."""
     raise NotImplementedError
 
 
 class Constant(NamedTuple):
-    clock: int
+    by: int
     value: float
 
-    def rate_at(self, now: Now, visits: int) -> float:
+    def rate_at(self, clock: Clock, visits: int) -> float:
         return self.value
 
 
 class OverVisits(NamedTuple):
     """start / (1 + slope × visits), where the slope may grow with the share of steps that terminated."""
 
-    clock: int
+    by: int
     start: float
     end: float
     slope: float
     per_ending: float
 
-    def rate_at(self, now: Now, visits: int) -> float:
-        slope = self.slope + self.per_ending * now.endings / max(now.step - now.age, 1)  # fixed in an episode
+    def rate_at(self, clock: Clock, visits: int) -> float:
+        slope = self.slope + self.per_ending * clock.endings / max(
+            clock.step - clock.age, 1
+        )  # fixed in an episode
         return _hyperbola(self, slope * visits)
 
 
 class OverSteps(NamedTuple):
     """start / (1 + slope × steps)."""
 
-    clock: int
+    by: int
     start: float
     end: float
     slope: float
 
-    def rate_at(self, now: Now, visits: int) -> float:
-        return _hyperbola(self, self.slope * now.step)
+    def rate_at(self, clock: Clock, visits: int) -> float:
+        return _hyperbola(self, self.slope * clock.step)
 
 
 @inline
@@ -79,15 +81,15 @@ def _hyperbola(rate: Any, time: float) -> float:
 
 
 class Decay(NamedTuple):
-    clock: int
+    by: int
     start: float
     end: float
     shape: int
     scale: float
     power: float
 
-    def rate_at(self, now: Now, visits: int) -> float:
-        ticks = visits if self.clock == BY_VISIT else now.step if self.clock == BY_STEP else now.episode
+    def rate_at(self, clock: Clock, visits: int) -> float:
+        ticks = visits if self.by == BY_VISIT else clock.step if self.by == BY_STEP else clock.episode
         time = ticks / self.scale
         if self.shape == LINEAR:
             return self.end if time >= 1 else self.start + (self.end - self.start) * time
@@ -102,8 +104,8 @@ class Opening(NamedTuple):
 
     later: Any
 
-    def rate_at(self, now: Now, visits: int) -> float:
-        return rate_at(self.later, now, visits) if now.age else 1.0
+    def rate_at(self, clock: Clock, visits: int) -> float:
+        return rate_at(self.later, clock, visits) if clock.age else 1.0
 
 
 Rate = Constant | OverVisits | OverSteps | Decay

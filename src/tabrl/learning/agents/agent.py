@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from tabrl import checks
-from tabrl.errors import SettingError, suggestion
+from tabrl.errors import SettingError
 from tabrl.kernels.learning.behaviours import EpsilonGreedy
 from tabrl.kernels.learning.schedules import Opening
 from tabrl.learning.agents import schedules
 from tabrl.learning.agents.exploration import Exploration
+from tabrl.learning.agents.memory import Memory
 from tabrl.learning.agents.schedules import Power, Schedule, rate
-from tabrl.learning.agents.settings import Settings, from_text
-from tabrl.learning.runtime.memory import Memory
+from tabrl.learning.agents.settings import Settings
 from tabrl.results.result import Result
-
-if TYPE_CHECKING:
-    from tabrl.learning.runtime.runner import Run
 
 BY_NAME: dict[str, type[Agent]] = {}
 
@@ -75,6 +72,14 @@ _CHECKS: dict[str, Any] = {
 }
 
 
+class Conclusion(NamedTuple):
+    """What a run reports."""
+
+    q: np.ndarray  # (S, A), -inf where not allowed
+    choices: np.ndarray  # (S,) best actions
+    notes: dict[str, object]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Agent(Settings):
     """Settings that build a compiled rule. `name` is the agent's name in the command."""
@@ -93,15 +98,26 @@ class Agent(Settings):
             if value is not None or getattr(type(self), name) is not None:
                 self._set(name, _CHECKS[name](name, value))
 
-    def rule(self, memory: Memory) -> Any:
+    def rule(self, memory: Memory) -> object:
+        """The compiled rule, over arrays declared in `memory`. It is built again when those have grown."""
         raise NotImplementedError
 
-    def behaviour(self, memory: Memory) -> Any:
+    def behaviour(self, memory: Memory) -> object:
         raise NotImplementedError
 
-    def conclude(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
-        """The (S, A) action values and the (S,) greedy actions to report."""
-        return run.greedy()
+    def initial_values(self) -> float | np.ndarray:
+        return 0.0
+
+    def explores_starts(self) -> bool:
+        return False
+
+    def bare(self) -> Self:
+        """The agent without the settings that only start a run, and that a continued one does not need."""
+        return self
+
+    def conclude(self, rule: Any, memory: Memory, allowed: Callable[[], np.ndarray]) -> Conclusion | None:
+        """What to report, if that is not the table and its greedy actions."""
+        return None
 
     def facts(self, rule: Any) -> dict[str, Any]:
         """What the result should also say about the run."""
@@ -109,13 +125,30 @@ class Agent(Settings):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explorer(Agent):
-    """An agent that acts ε-greedily on its values, or as `exploration` says. `initial` starts the table."""
+class Initialised(Agent):
+    """An agent whose table starts at `initial`."""
 
-    controls = True
+    initial: Any = 0.0
+
+    def initial_values(self) -> float | np.ndarray:
+        initial: float | np.ndarray = self.initial
+        return initial
+
+    def bare(self) -> Self:
+        return replace(self, initial=0.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Exploring(Agent):
     epsilon: float | Schedule = ON_POLICY_EPSILON
     exploration: Exploration | None = None
-    initial: Any = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explorer(Initialised, _Exploring):
+    """An agent that acts ε-greedily on its values, or as `exploration` says."""
+
+    controls = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,40 +160,4 @@ class Explorer(Agent):
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
         epsilon = rate(self.epsilon, memory.gamma)
-        return EpsilonGreedy(
-            Opening(epsilon) if getattr(self, "exploring_starts", False) else epsilon, chances
-        )
-
-
-def as_agent(agent: Any, verb: str | None = None) -> Agent:
-    """An agent from itself, its class, its name or its text, checked to suit "learn" or "predict"."""
-
-    def suits(kind: Any) -> bool:
-        return verb is None or (kind.controls if verb == "learn" else kind.predicts)
-
-    if isinstance(agent, str):
-        bare = {name.replace("-", ""): kind for name, kind in BY_NAME.items()}
-        agent = from_text(agent) if "(" in agent else bare.get(re.sub("[-_ ]", "", agent.lower()), agent)
-    if isinstance(agent, type) and issubclass(agent, Agent):
-        agent = agent()
-    if not isinstance(agent, Agent) or not suits(agent):
-        names = [name for name, kind in BY_NAME.items() if suits(kind)]
-        near = suggestion(agent, names) if isinstance(agent, str) else ""
-        raise SettingError(
-            f"{agent!r} is not an agent for {verb or 'tabrl'}.{near} Use one of {', '.join(names)}."
-        )
-    return agent
-
-
-def with_settings(agent: Agent, settings: dict[str, Any]) -> Agent:
-    for name in settings:
-        if name not in vars(agent):
-            raise SettingError(
-                f"{type(agent).__name__} has no setting {name!r}.{suggestion(name, vars(agent))} "
-                + (
-                    f"It has {', '.join(vars(agent))}."
-                    if vars(agent)
-                    else "It needs none; name an agent that does."
-                )
-            )
-    return replace(agent, **settings)
+        return EpsilonGreedy(Opening(epsilon) if self.explores_starts() else epsilon, chances)

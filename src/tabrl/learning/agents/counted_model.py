@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabrl.errors import SolveError
+from tabrl.kernels.learning.rules.counts import ENDING
 from tabrl.learning.agents.shrinkage import shrunk
 from tabrl.planning.api import solve
 from tabrl.problems.mdp.assembly import assemble
@@ -23,7 +24,7 @@ def solve_counts(
         known = np.flatnonzero(np.bincount(edges["state"]))  # the model leaves out all other states
         solution = _solve(_model(edges, known, allowed.shape, 0.0), gamma)
         worst = float(solution.v.min())
-        if worst < 0 and not np.isin(edges["successor"], np.append(known, len(allowed))).all():
+        if worst < 0 and not np.isin(edges["successor"], np.append(known, ENDING)).all():
             solution = _solve(_model(edges, known, allowed.shape, gamma * worst), gamma)
         assert solution.q is not None
         tried = np.isfinite(solution.q)
@@ -43,7 +44,7 @@ def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown
     edges, pairs = edges[order], pairs[order]
     samples = np.bincount(pairs, edges["count"], len(known) * actions)
     chances = shrunk(edges["count"], samples[pairs])
-    landing = places[edges["successor"]]
+    landing = places[edges["successor"].clip(max=states)]
     checked = assemble(
         Range(len(known)),
         Range(actions),

@@ -9,15 +9,17 @@ import numpy as np
 from tabrl.errors import SettingError
 from tabrl.kernels.learning.q_table import PAIR
 from tabrl.kernels.learning.rules import one_step, returns, traces
-from tabrl.learning.agents.agent import Agent, Explorer
+from tabrl.learning.agents.agent import Agent, Explorer, Initialised
+from tabrl.learning.agents.memory import Holds, Memory
 from tabrl.learning.agents.schedules import Horizon, Power, Schedule, rate
-from tabrl.learning.runtime.memory import Memory
 
 # These go by visit counts, since the conditions for convergence hold for each state and action.
 STEP_SIZE = Horizon()
 ON_POLICY_STEP_SIZE = Horizon(3)  # larger, to follow a policy that changes
 FORGETTING_AVERAGE = Power(scale=10)
 DIFFERENTIAL_STEP_SIZE = Power(scale=100)  # there is no horizon to go by
+
+_PAIRS: Holds = {"state": "state", "action": "action"}
 
 OFF_POLICY_EPSILON = Power(scale=100_000, end=0.1, by="step")  # any ε converges, so it stays generous
 
@@ -48,11 +50,10 @@ class Sarsa(Explorer, _Stepping, name="sarsa"):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TD(_Stepping, name="td"):
+class TD(Initialised, _Stepping, name="td"):
     """TD(0) prediction, toward r + γ V(s′)."""
 
     predicts = True
-    initial: Any = 0.0
 
     def rule(self, memory: Memory) -> Any:
         return one_step.QRule(rate(self.alpha, memory.gamma), memory.gamma)
@@ -68,10 +69,8 @@ class _Episodic(Explorer):
             longest = min(memory.time_limit + 1, 1_000_000)
         else:  # long enough that the estimate at the cut hardly counts, and short enough to cut often
             longest = 3 * horizon if memory.endless else max(1000, 10 * horizon)
-        cuts = memory.array("cuts", 1, np.int64)
-        return {"gamma": memory.gamma, "longest": self.cut_after or longest, "cuts": cuts} | memory.pool(
-            returns.VISIT
-        )
+        cuts, pool = memory.fixed("cuts", 1, np.int64), memory.pool(returns.VISIT, holds=_PAIRS)
+        return {"gamma": memory.gamma, "longest": self.cut_after or longest, "cuts": cuts, "pool": pool}
 
     def facts(self, rule: Any) -> dict[str, Any]:
         return {"returns_completed_by_estimate": int(rule.cuts[0])}
@@ -97,13 +96,16 @@ class MonteCarlo(_Episodic, name="monte-carlo"):
         if self.exploring_starts and self.exploration is not None:
             raise SettingError("exploring_starts goes with epsilon, not with exploration.")
 
+    def explores_starts(self) -> bool:
+        return self.exploring_starts
+
     def rule(self, memory: Memory) -> Any:
         alpha = self.alpha or (Power() if memory.width == 1 else FORGETTING_AVERAGE)
         return returns.MonteCarloRule(
             alpha=rate(alpha, memory.gamma),
             every_visit=self.visits == "every",
             pooled=self.visits == "every" and alpha is FORGETTING_AVERAGE,
-            tallies=memory.array("tallies", memory.pairs, returns.TALLY),
+            tallies=memory.per_pair("tallies", returns.TALLY),
             **self._episode(memory),
         )
 
@@ -113,7 +115,7 @@ class OffPolicyMonteCarlo(_Episodic, name="off-policy-monte-carlo"):
     """Control of the greedy policy from exploring episodes, by weighted importance sampling."""
 
     def rule(self, memory: Memory) -> Any:
-        return returns.WeightedRule(weights=memory.array("weights", memory.pairs), **self._episode(memory))
+        return returns.WeightedRule(weights=memory.per_pair("weights"), **self._episode(memory))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -124,13 +126,16 @@ class ExpectedSarsa(Sarsa, name="expected-sarsa"):
         return one_step.ExpectedSarsaRule(rate(self.alpha, memory.gamma), memory.gamma)
 
 
+def _start_halves(halves: np.ndarray, initial: np.ndarray) -> None:
+    halves["q"] = initial.reshape(-1, 1)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DoubleQLearning(QLearning, name="double-q-learning"):
     """Q-learning with two tables, which avoids the upward bias of a maximum over noisy values."""
 
     def rule(self, memory: Memory) -> Any:
-        halves = memory.array("halves", (memory.pairs, 2), PAIR)
-        halves["q"] = memory.initial.reshape(-1, 1)
+        halves = memory.per_pair("halves", np.dtype((PAIR, (2,))), start=_start_halves)
         return one_step.DoubleQRule(rate(self.alpha, memory.gamma), memory.gamma, halves)
 
 
@@ -143,9 +148,9 @@ class DifferentialQLearning(QLearning, name="differential-q-learning"):
     eta: float = 0.1
 
     def rule(self, memory: Memory) -> Any:
-        waiting = memory.array("waiting", 1, one_step.WAITING)
+        waiting = memory.fixed("waiting", 1, one_step.WAITING, holds=_PAIRS)
         return one_step.DifferentialRule(
-            rate(self.alpha, memory.gamma), self.eta, memory.array("average", 1), waiting
+            rate(self.alpha, memory.gamma), self.eta, memory.fixed("average", 1), waiting
         )
 
     def facts(self, rule: Any) -> dict[str, Any]:
@@ -157,9 +162,13 @@ class _NStep(_Stepping):
     n: int = 4
 
     def rule(self, memory: Memory) -> Any:
-        tallies = memory.array("tallies", memory.pairs, returns.TALLY)
+        tallies = memory.per_pair("tallies", returns.TALLY)
         return returns.NStepRule(
-            rate(self.alpha, memory.gamma), memory.gamma, self.n, tallies, **memory.pool(returns.VISIT)
+            rate(self.alpha, memory.gamma),
+            memory.gamma,
+            self.n,
+            tallies,
+            memory.pool(returns.VISIT, holds=_PAIRS),
         )
 
 
@@ -182,9 +191,9 @@ class _Traced(_Stepping):
 
     def rule(self, memory: Memory) -> Any:
         accumulate, greedy = self.traces == "accumulating", isinstance(self, QLearning)
-        pool = memory.pool(traces.TRACE)
+        pool = memory.pool(traces.TRACE, holds=_PAIRS)
         return traces.TraceRule(
-            rate(self.alpha, memory.gamma), memory.gamma, self.lam, accumulate, greedy, **pool
+            rate(self.alpha, memory.gamma), memory.gamma, self.lam, accumulate, greedy, pool
         )
 
 

@@ -1,6 +1,6 @@
 """A run's budget, the points at which it is observed, and the curve that they make."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +12,30 @@ MAX_POINTS = 100_000
 
 
 class Budget(NamedTuple):
-    """The run stops at this many steps or episodes, whichever comes first."""
+    """The run stops at this many steps or episodes, or once it has been `stable` for that many steps."""
 
     steps: int
     episodes: int
-    points: int | None
+    points: int | None = None
+    stable: int = NEVER
 
     @classmethod
-    def of(cls, steps: Any, episodes: Any, points: Any, default_steps: int) -> "Budget":
-        if steps is None and episodes is None:
-            steps = default_steps
+    def of(
+        cls,
+        steps: float | None,
+        episodes: float | None,
+        points: int | None,
+        default_steps: int,
+        stable: float | None = None,
+    ) -> "Budget":
+        quiet = NEVER if stable is None else checks.count("stable", stable, high=10**12)
+        if steps is None and episodes is None:  # a cap that leaves room for many waits
+            steps = default_steps if stable is None else default_steps * max(quiet, 1000) // 1000
         return cls(
             NEVER if steps is None else checks.count("steps", steps, high=10**15),
             NEVER if episodes is None else checks.count("episodes", episodes, high=10**15),
             None if points is None else checks.count("points", points, high=MAX_POINTS),
+            quiet,
         )
 
     def after(self, steps: int, episodes: int) -> "Budget":

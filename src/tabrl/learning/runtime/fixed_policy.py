@@ -7,40 +7,39 @@ import numpy as np
 from tabrl.errors import PolicyError
 from tabrl.kernels.learning.alias import SLOT, alias_table
 from tabrl.kernels.learning.behaviours import NO_ACTION, Follow
-from tabrl.learning.runtime.tables import resting
-from tabrl.problems.mdp.model import MDP
-from tabrl.problems.resolution import Resolved
-from tabrl.problems.simulator.simulator import Simulator
+from tabrl.problems.mdp.sampling import resting
+from tabrl.problems.protocol import Seat
 from tabrl.results.coercion import as_policy
 
 
-class Following:
+class FixedPolicy:
     """None or "uniform" picks evenly among the actions that masks allow; other policies run as given."""
 
-    def __init__(self, problem: Resolved, policy: Any) -> None:
+    def __init__(self, seat: Seat, policy: Any) -> None:
+        model = seat.model
         self.uniform = policy is None or (isinstance(policy, str) and policy == "uniform")
         self.policy = policy = as_policy(
             "uniform" if self.uniform else policy,
-            problem.states,
-            problem.actions,
-            allowed=problem.allowed,
-            terminal=problem.terminal if isinstance(problem, MDP) else None,
+            seat.states,
+            seat.actions,
+            allowed=seat.allowed,
+            terminal=model.terminal if model else None,
         )
-        self._legal = problem.allowed if isinstance(problem, Simulator) else getattr(problem, "legal", None)
+        self._legal = model.legal if model else seat.allowed
         choices, weights = np.array(np.atleast_2d(policy.choices)), policy.weights
         if self._legal is not None:
-            choices[~self._legal[np.arange(problem.states.size), choices]] = NO_ACTION
+            choices[~self._legal[np.arange(seat.states.size), choices]] = NO_ACTION
             if weights is not None:
                 choices[:, ((weights > 0) & ~self._legal).any(axis=1)] = NO_ACTION
-        if isinstance(problem, MDP):  # an episode may start where nothing matters
-            rest = resting(problem)
-            choices[:, rest] = problem.legal[rest].argmax(axis=1)
+        if model:  # an episode may start where nothing matters
+            rest = resting(model)
+            choices[:, rest] = model.legal[rest].argmax(axis=1)
             if weights is not None:
-                weights = np.where(rest[:, None], problem.legal, weights)
+                weights = np.where(rest[:, None], model.legal, weights)
         slots = np.empty(0, SLOT) if weights is None else _slots(weights)
-        self.behaviour = Follow(choices, slots, problem.actions.size)
+        self.behaviour = Follow(choices, slots, seat.actions.size)
 
-    def on_mask(self, state: int, allowed: np.ndarray) -> None:
+    def restrict(self, state: int, allowed: np.ndarray) -> None:
         if self.uniform:
             assert self.policy.weights is not None
             self.policy.weights[state] = allowed / allowed.sum()

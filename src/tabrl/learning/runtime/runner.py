@@ -1,228 +1,173 @@
-"""One learner on one problem: its arrays, and the driving of the compiled loop in short chunks."""
+"""Learners on a problem: driving the compiled loop in short chunks."""
 
-import ctypes
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tabrl.errors import FileError, ProblemError, SettingError
+from tabrl.errors import ProblemError, SettingError
 from tabrl.kernels import rng
-from tabrl.kernels.learning import behaviours, environments, loop
-from tabrl.kernels.learning.q_table import PAIR, STATE, Values, allow
-from tabrl.kernels.learning.schedules import Now
-from tabrl.kernels.users.simulators import BadOutcome
-from tabrl.learning.agents.agent import Agent
-from tabrl.learning.runtime import bridges, tables
+from tabrl.kernels.learning import loop
+from tabrl.kernels.learning.schedules import Clock
+from tabrl.learning.agents.memory import require
 from tabrl.learning.runtime.curves import NEVER
-from tabrl.learning.runtime.fixed_policy import Following
-from tabrl.learning.runtime.memory import Memory, with_room
-from tabrl.learning.runtime.ties import toward_finishing
-from tabrl.problems.gym.environment import Stepped
-from tabrl.problems.mdp.model import MDP
-from tabrl.problems.resolution import Resolved
-from tabrl.problems.simulator.simulator import Simulator
+from tabrl.learning.runtime.learner import Learner, Player
+from tabrl.problems.connection import Request
+from tabrl.problems.protocol import Playable
 
 CHUNK_SECONDS = 0.05
-NOWHERE = np.iinfo(np.int32).max  # in `exits`: the pair has not left its state
+_CONNECTION = "connection:"  # begins the names of its arrays in a checkpoint
+
+Checkpoint = Mapping[str, np.ndarray]
 
 
 class Run:
-    """Runs `agent` once for each seed in turn. With `following`, it learns that policy's state values."""
+    """Seats `players` at `problem`, and runs them once for each seed in turn.
+
+    Parameters
+    ----------
+    time_limit : int, optional
+        Replaces the limit of a model or simulator, or adds to an environment's own.
+    stable : int
+        End a run once no greedy action has changed for this many steps.
+    saved : sequence of checkpoints
+        Each player's `snapshot`, to go on from.
+    """
 
     def __init__(
         self,
-        problem: Resolved,
-        agent: Agent,
-        gamma: float,
-        seeds: np.ndarray,
-        following: Following | None = None,
+        problem: Playable,
+        players: Sequence[Player],
+        seeds: Sequence[int] | np.ndarray,
+        *,
         time_limit: int | None = None,
+        stable: int = NEVER,
+        saved: Sequence[Checkpoint] = (),
     ) -> None:
-        """`time_limit` replaces the limit of a model or simulator, or adds to an environment's own."""
-        self.problem, self.agent, self.following, self.keys = problem, agent, following, rng.keys(seeds)
-        self.time_limit = time_limit or (not isinstance(problem, Stepped) and problem.time_limit) or NEVER
-        self.interpreted = isinstance(problem, Stepped) or (
-            isinstance(problem, Simulator) and not problem.compile
-        )
+        self.problem, self.stable, self.keys = problem, stable, rng.keys(np.asarray(seeds))
+        self.interpreted = problem.ran_on == "python step"
         self.longest_episode = 1_000_000 if self.interpreted else 100_000_000  # where only episodes count
-        states, width = problem.states.size, 1 if following else problem.actions.size
-        endless = isinstance(problem, MDP) and problem.landing is None and not tables.resting(problem).any()
-        self.memory = memory = Memory(states, width, gamma, problem.time_limit, endless)
+        self._chunk = 1 if self.interpreted else 2048
+        self.place = _checked_place(saved[0]) if saved else np.array([(0, 0, 0, -1, 0)], loop.PLACE)
+        self.learners: list[Learner] = []
+        self.connection = connection = problem.connect(self._request(players, int(seeds[0]), saved))
+        self.time_limit = time_limit or connection.time_limit or NEVER
+        for seat, player in enumerate(players):
+            self.learners.append(Learner(player, connection.states[seat], connection.rows(seat)))
+        if saved:
+            self._restore(saved)
 
-        pairs = memory.array("pairs", memory.pairs, PAIR)
-        pairs["q"] = memory.initial = self._initial().ravel()
-        self.cursors = memory.array("cursor", 1, loop.CURSOR)
-        self.cursors["state"] = loop.BETWEEN_EPISODES
-        self.exits = memory.array("exits", memory.pairs if gamma == 1 and not following else 0, np.int32)
-        self.exits[:] = NOWHERE
-        menus = (np.zeros(size, np.uint32) for size in (memory.pairs, memory.pairs, states))
-        self.values = Values(np.zeros(states, STATE), pairs, *menus, width)  # type: ignore[call-arg, arg-type]
-        self._allowed = np.ones((states, width), bool)
-        if problem.allowed is not None and not following:
-            self._allowed[:] = problem.allowed
-        allow(self.values, 0, self._allowed)
-
-        self.rule = agent.rule(memory)
-        self.behaviour = following.behaviour if following else agent.behaviour(memory)
-        self.world: Any = None
-        self.notes: dict[str, Any] = {}  # what the agent says of its latest conclusion
-        self._seed, self._chunk = int(seeds[0]), 1 if self.interpreted else 2048
-
-    def _initial(self) -> np.ndarray:
-        initial: Any = getattr(self.agent, "initial", 0.0)
-        table = np.empty((self.memory.states, self.memory.width))
-        if np.ndim(initial) and initial.shape not in (table.shape, table.shape[:1]):
-            wanted = table.shape[:1] if self.following else table.shape
-            raise SettingError(f"initial must be a number or have the shape {wanted}, not {initial.shape}.")
-        table[:] = initial[:, None] if np.ndim(initial) == 1 else initial
-        if isinstance(self.problem, MDP):
-            table[tables.resting(self.problem)] = 0.0
-        return table
-
-    def _connect(self) -> Any:
-        """The world. What it holds by address is kept alive here."""
-        problem = self.problem
-        if isinstance(problem, MDP):
-            starts = getattr(self.agent, "exploring_starts", False) and not self.following
-            return tables.table_of(problem, starts)
-        self._bits = np.random.SFC64(0)
-        handles = self._bits.ctypes
-        stream = np.ctypeslib.as_array((ctypes.c_uint64 * 5).from_address(handles.state_address))
-        if isinstance(problem, Stepped):
+    def _request(self, players: Sequence[Player], seed: int, saved: Sequence[Checkpoint]) -> Request:
+        learners = self.learners  # and not `self`, whose arrays would then wait for the garbage collector
+        own = saved[0].items() if saved else ()
+        return Request(
             # The first run of an environment gets the user's own seed, and a continuation another.
-            seed = int(self.keys[0] >> np.uint64(1)) ^ self.steps if self.steps else self._seed
-            on_mask = self.following.on_mask if self.following else self._on_mask
-            self._bridge = bridges.env_bridge(problem, seed, on_mask)
-        elif problem.compile:
-            self._function = problem.compiled
-            return environments.Compiled(self._function.address, handles.bit_generator.value or 0, stream)
-        else:
-            rng = np.random.Generator(self._bits)
-            self._bridge = bridges.simulator_bridge(problem, rng, lambda: int(self.cursors["state"][0]))
-        return environments.Interpreted(id(self._bridge[0]), id(self._bridge[1]), stream)
-
-    def _on_mask(self, state: int, allowed: np.ndarray) -> None:
-        self._allowed[state] = allowed
-        allow(self.values, state, self._allowed[state : state + 1])
+            seed=int(self.keys[0] >> np.uint64(1)) ^ self.steps if self.steps else seed,
+            state=int(self.place["state"][0]),
+            restrict=lambda player, state, allowed: learners[player].restrict(state, allowed),
+            exploring_starts=any(player.agent.explores_starts() and not player.policy for player in players),
+            saved={
+                name.removeprefix(_CONNECTION): array for name, array in own if name.startswith(_CONNECTION)
+            },
+        )
 
     @property
     def steps(self) -> int:
-        return int(self.cursors["steps"][0])
+        return int(self.place["steps"][0])
 
     @property
     def episodes(self) -> int:
-        return int(self.cursors["episodes"][0])
+        return int(self.place["episodes"][0])
 
-    def go(self, stops: np.ndarray, totals: np.ndarray, tick: Callable[[], None] | None = None) -> None:
-        """Take every run past each of `stops`, noting its `totals` there. `tick` is called between chunks."""
-        if self.world is None:
-            self.world = self._connect()
+    @property
+    def truncations(self) -> int:
+        return int(self.place["truncations"][0])
+
+    @property
+    def quiet_steps(self) -> int:
+        """The steps since any player's greedy action last changed."""
+        return self.steps - max(int(learner.table.watch["changed"][0]) for learner in self.learners)
+
+    def clock(self, player: int = 0) -> Clock:
+        return self.learners[player].clock(self.episodes, self.truncations)
+
+    def go(
+        self, stops: np.ndarray, tick: Callable[[], None] | None = None, totals: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Take every run past each of `stops`, and return the (runs, points, players) `totals` noted there.
+
+        `tick` is called between chunks.
+        """
         by_episodes = stops[-1, 0] == NEVER and self.time_limit == NEVER
-        if by_episodes and self.memory.endless:
+        if by_episodes and self.learners[0].memory.endless:
             raise SettingError(f"{self.problem.name} never ends, so give the budget in steps, not episodes.")
-        changing = [*self.memory.arrays.values(), self.values.states, self.values.tied] * (len(self.keys) > 1)
-        fresh = [array.copy() for array in changing]
-        resets = [(to.ctypes.data, of.ctypes.data, to.nbytes) for to, of in zip(changing, fresh, strict=True)]
-        position = np.zeros(2, np.int64)
-        copies = np.array(resets, np.int64).reshape(-1, 3)
-        course = loop.Course(self.keys, stops, totals, position, copies, self.time_limit, self.exits)
-        while position[0] < len(self.keys):
-            self._run_chunk(course)
-            if by_episodes and self.cursors["age"][0] > self.longest_episode:
+        if totals is None:
+            totals = np.zeros((len(self.keys), len(stops), len(self.learners)), loop.TOTALS)
+        changing = [self.place, *(array for learner in self.learners for array in learner.changing())]
+        copies = [(array, array.copy()) for array in changing if len(self.keys) > 1]
+        resets = np.array([(to.ctypes.data, of.ctypes.data, to.nbytes) for to, of in copies], np.int64)
+        progress = np.zeros(2, np.int64)
+        plan = loop.RunPlan(
+            self.keys, stops, totals, progress, resets.reshape(-1, 3), self.time_limit, self.stable
+        )
+        while progress[0] < len(self.keys):
+            self._run_chunk(plan)
+            if by_episodes and self.place["age"][0] > self.longest_episode:
                 raise ProblemError(
                     f"An episode has not ended after {self.longest_episode:,} steps. "
                     "Give it a time limit; or give evaluate a gamma below 1, or learn a budget in steps."
                 )
             if tick:
                 tick()
+        return totals
 
-    def _run_chunk(self, course: loop.Course) -> None:
-        self.rule = rule = with_room(self.rule)
-        budget = min(self._chunk, len(rule.pool) - rule.used[0] - 1) if hasattr(rule, "pool") else self._chunk
+    def _run_chunk(self, plan: loop.RunPlan) -> None:
+        connection = self.connection
+        budget = min(self._chunk, connection.make_room())
+        for seat, learner in enumerate(self.learners):
+            budget = min(budget, learner.make_room(connection.rows(seat)))
+        learners = tuple(learner.compiled for learner in self.learners)
         began = time.perf_counter()
         try:
-            signal = loop.run(
-                self.world, self.behaviour, rule, self.values, self.cursors, course, int(budget)
-            )
-        except BadOutcome as error:
-            assert isinstance(self.problem, Simulator)
-            source = bridges.simulator_source(self.problem, *error.args[:2])
-            raise bridges.bad_outcome(self.problem.states, source, *error.args[2:]) from None
+            signal = loop.run(connection.environment, learners, self.place, plan, budget)
         except Exception as error:
-            if isinstance(self.world, environments.Compiled):
-                error.add_note(
-                    "This came from the Simulator's compiled code. With compile=False, it shows the line."
-                )
+            connection.explain(error)
             raise
         speedup = CHUNK_SECONDS / max(time.perf_counter() - began, 1e-6)
         self._chunk = int(min(max(1, budget * min(speedup, 16)), 1 << 24))
-        if signal == loop.STUCK:
-            state = int(self.cursors["state"][0])
-            if self.following:
-                raise self.following.complaint(state, int(self.cursors["age"][0]))
-            self.greedy()  # values that overflowed leave no best action either
-            raise ProblemError(f"No action is legal in state {self.problem.states[state]!r}, but it goes on.")
+        if signal >= loop.NO_MOVE:
+            raise self.learners[signal - loop.NO_MOVE].complaint()
 
-    def _now(self) -> Now:
-        cursor = self.cursors[0]
-        return Now(self.steps, self.episodes, self.episodes - int(cursor["truncations"]), int(cursor["age"]))
+    def finish(self) -> list[dict[str, np.ndarray]]:
+        """Let the learners use the episode under way, and return each one's checkpoint from before that.
 
-    def settle(self) -> None:
-        """Use the steps of the episode under way, as if it had been truncated."""
-        state, action = int(self.cursors["state"][0]), int(self.cursors["action"][0])
-        if state != loop.BETWEEN_EPISODES and hasattr(self.rule, "cut") and self.rule.used[0]:
-            loop.settle(self.behaviour, self.rule, self.values, state, action, self._now())
+        The checkpoints share the learners' arrays, so the run cannot go on afterwards.
+        """
+        common = {f"{_CONNECTION}{name}": array for name, array in self.connection.snapshot().items()}
+        checkpoints = []
+        for seat, learner in enumerate(self.learners):
+            own = learner.snapshot()
+            if learner.is_unsettled:
+                own = {name: array.copy() for name, array in own.items()}
+                learner.settle(self.clock(seat))
+            checkpoints.append(own | {"place": self.place} | ({} if seat else common))
+        return checkpoints
 
-    def table(self, field: str) -> np.ndarray:
-        """A copy of the (S, width) "q" or "visits"."""
-        return self.values.pairs[field].reshape(self._allowed.shape).copy()
+    def _restore(self, saved: Sequence[Checkpoint]) -> None:
+        at = self.place[0]
+        require(at["age"] < self.time_limit and self.connection.has_state(at["state"]), "place")
+        for seat, (learner, checkpoint) in enumerate(zip(self.learners, saved, strict=True)):
+            learner.restore(checkpoint)
+            if self.problem.stateful:  # it cannot be put back where it stood
+                learner.settle(self.clock(seat))
+                learner.abandon_episode()
+        if self.problem.stateful:
+            at["state"], at["age"] = loop.BETWEEN_EPISODES, 0
 
-    def allowed(self) -> np.ndarray:
-        """(S, A) bool. A state that allows nothing is never acted in, but still needs an answer."""
-        return self._allowed | (self.values.menu_size == 0)[:, None]
 
-    def greedy(self) -> tuple[np.ndarray, np.ndarray]:
-        """The action values, -inf where not allowed, and each state's best action."""
-        q = self.table("q")
-        if not np.isfinite(q).all():
-            raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
-        q[~self.allowed()] = -np.inf
-        choices = self.values.tied[:: self.memory.width].astype(np.int32)
-        if len(self.exits):
-            exits = self.exits.reshape(q.shape)
-            leaving = (q == self.values.states["top"][:, None]) & (exits < len(q))
-            if leaving[self.values.states["ties"] > 1].any():
-                toward_finishing(choices, leaving, exits)
-        return q, choices
-
-    def exploring_weights(self) -> np.ndarray:
-        """(S, A): how the behaviour would act now."""
-        weights = np.zeros(self._allowed.shape)
-        behaviours.tabulate(self.behaviour, self.values, self._now()._replace(age=1), weights)
-        return weights
-
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return self.memory.snapshot(self.rule) | {"allowed": self._allowed.copy()}
-
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        self.rule = self.memory.restore(self.rule, saved)
-        cursor, allowed = self.cursors[0], saved.get("allowed")
-        if not (
-            allowed is not None
-            and allowed.shape == self._allowed.shape
-            and -1 <= cursor["state"] < self.problem.states.size
-            and -1 <= cursor["action"] < self.problem.actions.size
-            and 0 <= cursor["age"] <= min(cursor["steps"], self.time_limit - 1)
-            and 0 <= cursor["episodes"] <= cursor["steps"] < NEVER
-        ):
-            raise FileError("The run cannot be continued: its saved position is damaged.")
-        if isinstance(self.problem, Stepped):
-            self._allowed[:] = allowed
-        self.values.states["visits"] = self.table("visits").sum(axis=1)
-        allow(self.values, 0, self._allowed)
-        if isinstance(self.problem, Stepped):  # an environment cannot be put back where it stood
-            self.settle()
-            cursor["state"], cursor["age"] = loop.BETWEEN_EPISODES, 0
-            cursor["earned"] = 0.0
+def _checked_place(saved: Checkpoint) -> np.ndarray:
+    place = saved.get("place", np.empty(0))
+    require((place.shape, place.dtype) == ((1,), loop.PLACE), "place")
+    steps, episodes, _, state, age = place[0]
+    require(state >= loop.BETWEEN_EPISODES and 0 <= age <= steps and 0 <= episodes <= steps < NEVER, "place")
+    return place.copy()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tabrl.errors import PolicyError, SolveError
-from tabrl.learning.runtime.tables import resting
 from tabrl.planning.policy_evaluation import exact_value, optimal_value
 from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.sampling import resting
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy
 

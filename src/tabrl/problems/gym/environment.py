@@ -1,10 +1,12 @@
 """A Gymnasium environment that can only be stepped."""
 
 import inspect
+from typing import Final
 
 import gymnasium
 
 from tabrl.errors import ProblemError
+from tabrl.problems.connection import Connection, Request
 from tabrl.problems.gym import tables
 from tabrl.problems.gym.spaces import labels_of
 
@@ -12,7 +14,9 @@ from tabrl.problems.gym.spaces import labels_of
 class Stepped:
     """What tabrl knows of an environment without a trusted table."""
 
-    gamma = None
+    gamma = model = None
+    ran_on: Final = "python step"
+    stateful = True
     allowed = None  # masks show only as it is stepped
 
     def __init__(self, env: gymnasium.Env) -> None:
@@ -27,3 +31,8 @@ class Stepped:
             ) from None
         self.time_limit = tables.time_limit_of(env)
         self.grid = tables.grid_of(env)
+
+    def connect(self, request: Request) -> Connection:
+        from tabrl.problems.gym.connection import EnvConnection
+
+        return EnvConnection(self.env, self.name, self.states, self.actions, request)

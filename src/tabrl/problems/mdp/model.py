@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from tabrl import archive
 from tabrl.errors import ProblemError
 from tabrl.files import PathLike
+from tabrl.problems.connection import Connection, Request
 from tabrl.problems.mdp.arrays import Layout, from_arrays
 from tabrl.problems.mdp.assembly import Event, assemble
 from tabrl.problems.mdp.storage import ModelArrays
@@ -26,6 +27,21 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP(ModelArrays):
     """A finite Markov decision process. Build one with a `from_` method; its arrays are read-only."""
+
+    stateful = False
+
+    @property
+    def ran_on(self) -> Literal["table"]:
+        return "table"
+
+    @property
+    def model(self) -> MDP:
+        return self
+
+    def connect(self, request: Request) -> Connection:
+        from tabrl.problems.mdp.sampling import table_of
+
+        return Connection(table_of(self, request.exploring_starts), [self.states], self.time_limit)
 
     @staticmethod
     def of(arrays: ModelArrays) -> MDP:

@@ -10,6 +10,8 @@ import numpy as np
 from tabrl import checks
 from tabrl.digests import digest
 from tabrl.errors import ProblemError
+from tabrl.problems.connection import Connection, Request
+from tabrl.problems.protocol import RanOn
 from tabrl.problems.spaces.labels import Labels, Product, Range
 
 
@@ -22,7 +24,8 @@ class Simulator:
     With `compile=False` the functions run as they are: slowly, but with the same random numbers.
     """
 
-    grid = None
+    grid = model = None
+    stateful = False
 
     def __init__(
         self,
@@ -65,6 +68,18 @@ class Simulator:
         if mark not in self._kept:
             self._kept = {mark: tabulate_legal(self.legal, self.states, self.actions, self.compile)}
         return self._kept[mark]
+
+    @property
+    def ran_on(self) -> RanOn:
+        return "compiled simulator" if self.compile else "python step"
+
+    def connect(self, request: Request) -> Connection:
+        from tabrl.problems.simulator.connection import CompiledConnection, InterpretedConnection
+
+        spaces = self.states, self.actions, self.time_limit
+        if self.compile:
+            return CompiledConnection(self.compiled.address, *spaces)
+        return InterpretedConnection(self.step, self.reset, *spaces, request.state)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}

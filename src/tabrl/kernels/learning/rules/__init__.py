@@ -1,1 +1,1 @@
-"""Update rules. Each is a NamedTuple of its settings and memory, with the methods of `rule.py`."""
+"""Update rules. Each is a NamedTuple of its settings and memory, with the methods of `protocol.py`."""

@@ -1,15 +1,17 @@
 """A sparse model counted from the steps seen: lists of each pair's outcomes and each state's causes."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import inline
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.rules.protocol import Step
+from tabrl.kernels.learning.pool import Pool, append
+from tabrl.kernels.learning.q_table import QTable, pair_index
+from tabrl.kernels.learning.rules.protocol import Transition
 
-# Links are positions in the pool plus one, so that 0 ends a list. An ending has the successor S.
+ENDING = 2**32 - 1  # the successor of a step that terminated
+# Links are positions in the pool plus one, so that 0 ends a list.
 EDGE = np.dtype(
     [
         ("count", "f8"),
@@ -24,20 +26,27 @@ EDGE = np.dtype(
 )
 
 
+class Counts(NamedTuple):
+    pool: Pool  # EDGE
+    outcomes: np.ndarray  # the first link of each pair's list
+    causes: np.ndarray  # and of each state's
+
+
 @inline
-def count(rule: Any, values: Values, step: Step) -> None:
-    """Add a step to the model in `rule.pool`, whose lists start at `rule.outcomes` and `rule.causes`."""
-    pair = u(step.state * values.width + step.action)
-    successor = len(values.states) if step.terminated else step.next_state
-    link = signed(rule.outcomes[pair])
-    while link and rule.pool[u(link - 1)].successor != successor:
-        link = signed(rule.pool[u(link - 1)].next_outcome)
+def count(model: Counts, table: QTable, step: Transition) -> None:
+    pair, edges = pair_index(table, step.state, step.action), model.pool.entries
+    successor = ENDING if step.terminated else step.next_state
+    link = signed(model.outcomes[pair])
+    while link and edges[u(link - 1)].successor != successor:
+        link = signed(edges[u(link - 1)].next_outcome)
     if not link:
-        edge = rule.pool[rule.used[0]]
+        edge = append(model.pool)
         edge.state, edge.action, edge.successor = step.state, step.action, successor
         edge.count = edge.rewards = 0.0
-        edge.next_outcome, edge.next_cause = rule.outcomes[pair], rule.causes[successor]
-        link = rule.used[0] = rule.outcomes[pair] = rule.causes[successor] = rule.used[0] + 1
-    edge = rule.pool[u(link - 1)]
+        edge.next_outcome, edge.next_cause = model.outcomes[pair], 0
+        link = model.outcomes[pair] = model.pool.used[0]
+        if not step.terminated:
+            edge.next_cause, model.causes[successor] = model.causes[successor], link
+    edge = edges[u(link - 1)]
     edge.count += 1
     edge.rewards += step.reward

@@ -4,11 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import signed
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.rules.counts import count
+from tabrl.kernels.intrinsics import signed, u
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    pair_index,
+    visits,
+)
+from tabrl.kernels.learning.rules.counts import ENDING, Counts, count
 from tabrl.kernels.learning.rules.one_step import QRule
-from tabrl.kernels.learning.rules.protocol import Step, update
+from tabrl.kernels.learning.rules.protocol import Transition, update
 from tabrl.kernels.rng import RULE, below, draw, unit
 
 
@@ -19,29 +23,36 @@ class DynaRule(NamedTuple):
     planning_steps: int
     tried: np.ndarray  # pairs, in the order first tried
     tried_count: np.ndarray
-    outcomes: np.ndarray
-    causes: np.ndarray
-    pool: np.ndarray
-    used: np.ndarray
+    model: Counts
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        real = step.state * values.width + step.action
-        if not self.outcomes[real] and self.tried_count[0] < len(self.tried):
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        real, edges = pair_index(table, step.state, step.action), self.model.pool.entries
+        if not self.model.outcomes[real] and self.tried_count[0] < len(self.tried):
             self.tried[self.tried_count[0]] = real
             self.tried_count[0] += 1
-        count(self, values, step)
-        error, word = update(self.learner, values, behaviour, step), step.word
+        count(self.model, table, step)
+        error, word = update(self.learner, table, behaviour, step), step.word
         for _ in range(self.planning_steps):
             word = draw(word + RULE)
-            pair = self.tried[below(word, self.tried_count[0])]
+            pair = u(self.tried[below(word, self.tried_count[0])])
             word = draw(word + RULE)
-            left = unit(word) * (values.pairs[pair].visits + (pair == real))
-            edge = self.pool[self.outcomes[pair] - 1]
+            edge = edges[signed(self.model.outcomes[pair]) - 1]
+            state, action = signed(edge.state), signed(edge.action)
+            left = unit(word) * (visits(table, state, action) + (pair == real))
             while left >= edge.count and edge.next_outcome:
                 left -= edge.count
-                edge = self.pool[edge.next_outcome - 1]
-            state, action, successor = signed(edge.state), signed(edge.action), signed(edge.successor)
-            ends, reward = successor == len(values.states), edge.rewards / edge.count
-            imagined: Any = (state, action, action, reward, successor, step.next_action, ends, step.now, word)
-            update(self.learner, values, behaviour, Step(*imagined))
+                edge = edges[edge.next_outcome - 1]
+            successor, reward = signed(edge.successor), edge.rewards / edge.count
+            imagined = Transition(
+                state,
+                action,
+                action,
+                reward,
+                successor,
+                step.next_action,
+                successor == ENDING,
+                step.clock,
+                word,
+            )
+            update(self.learner, table, behaviour, imagined)
         return error

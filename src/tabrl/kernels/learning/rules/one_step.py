@@ -7,8 +7,17 @@ import numpy as np
 from tabrl.kernels.intrinsics import u
 from tabrl.kernels.jit import inline
 from tabrl.kernels.learning.behaviours import expected
-from tabrl.kernels.learning.q_table import Values, assign, nudge
-from tabrl.kernels.learning.rules.protocol import Step, best_next, step_size, taken_next
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    assign,
+    legal_action,
+    legal_count,
+    max_value,
+    pair_index,
+    q_value,
+    td_update,
+)
+from tabrl.kernels.learning.rules.protocol import Transition, best_next, step_size, taken_next
 from tabrl.kernels.learning.schedules import Rate, a_step_later, rate_at
 from tabrl.kernels.rng import RULE, below, draw
 
@@ -19,9 +28,9 @@ class QRule(NamedTuple):
     alpha: Rate
     gamma: float
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        target = step.reward + self.gamma * best_next(values, step)
-        return nudge(values, step.state, step.action, target, step_size(self.alpha, values, step))
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        target = step.reward + self.gamma * best_next(table, step)
+        return td_update(table, step.state, step.action, target, step_size(self.alpha, table, step))
 
 
 class SarsaRule(NamedTuple):
@@ -33,9 +42,9 @@ class SarsaRule(NamedTuple):
     def looks_ahead(self) -> bool:
         return True
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        target = step.reward + self.gamma * taken_next(values, step)
-        return nudge(values, step.state, step.action, target, step_size(self.alpha, values, step))
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        target = step.reward + self.gamma * taken_next(table, step)
+        return td_update(table, step.state, step.action, target, step_size(self.alpha, table, step))
 
 
 class ExpectedSarsaRule(NamedTuple):
@@ -44,12 +53,12 @@ class ExpectedSarsaRule(NamedTuple):
     alpha: Rate
     gamma: float
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         ahead = (
-            0.0 if step.terminated else expected(behaviour, values, step.next_state, a_step_later(step.now))
+            0.0 if step.terminated else expected(behaviour, table, step.next_state, a_step_later(step.clock))
         )
-        alpha = step_size(self.alpha, values, step)
-        return nudge(values, step.state, step.action, step.reward + self.gamma * ahead, alpha)
+        alpha = step_size(self.alpha, table, step)
+        return td_update(table, step.state, step.action, step.reward + self.gamma * ahead, alpha)
 
 
 class DoubleQRule(NamedTuple):
@@ -59,25 +68,25 @@ class DoubleQRule(NamedTuple):
     gamma: float
     halves: np.ndarray  # (pairs, 2) PAIR
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         word = draw(step.word + RULE)
         side, target = below(word, 2), step.reward
         if not step.terminated:
-            row, top, ahead, ties = step.next_state * values.width, -np.inf, 0.0, 0
-            for place in range(values.menu_size[step.next_state]):
-                pair = u(row + values.menu[u(row + place)])
+            top, ahead, ties = -np.inf, 0.0, 0
+            for place in range(legal_count(table, step.next_state)):
+                pair = pair_index(table, step.next_state, legal_action(table, step.next_state, place))
                 q = self.halves[pair, u(side)].q
                 if q >= top:
                     top, ties, word = q, ties + 1 if q == top else 1, draw(word + RULE)
                     if below(word, ties) == 0:
                         ahead = self.halves[pair, u(1 - side)].q
             target += self.gamma * ahead
-        pair = u(step.state * values.width + step.action)
+        pair = pair_index(table, step.state, step.action)
         half = self.halves[pair, u(side)]
         error = target - half.q
-        half.q += rate_at(self.alpha, step.now, half.visits) * error
+        half.q += rate_at(self.alpha, step.clock, half.visits) * error
         half.visits += 1
-        assign(values, step.state, step.action, (self.halves[pair, 0].q + self.halves[pair, 1].q) / 2)
+        assign(table, step.state, step.action, (self.halves[pair, 0].q + self.halves[pair, 1].q) / 2)
         return abs(error)
 
 
@@ -96,21 +105,21 @@ class DifferentialRule(NamedTuple):
     average: np.ndarray
     waiting: np.ndarray  # WAITING; alpha is 0 when nothing waits
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         last, error = self.waiting[0], 0.0
         if last.alpha > 0:
-            error = _settle(self, values, step.state)
+            error = _settle(self, table, step.state)
         last.state, last.action, last.reward = step.state, step.action, step.reward
-        last.alpha = step_size(self.alpha, values, step)
-        return error if step.terminated else error + _settle(self, values, step.next_state)
+        last.alpha = step_size(self.alpha, table, step)
+        return error if step.terminated else error + _settle(self, table, step.next_state)
 
 
 @inline
-def _settle(rule: DifferentialRule, values: Values, next_state: int) -> float:
+def _settle(rule: DifferentialRule, table: QTable, next_state: int) -> float:
     last = rule.waiting[0]
-    old = values.pairs[last.state * values.width + last.action].q
-    error = last.reward - rule.average[0] + values.states[next_state].top - old
-    assign(values, last.state, last.action, old + last.alpha * error)
+    old = q_value(table, last.state, last.action)
+    error = last.reward - rule.average[0] + max_value(table, next_state) - old
+    assign(table, last.state, last.action, old + last.alpha * error)
     rule.average[0] += rule.eta * last.alpha * error
     last.alpha = 0.0
     return abs(error)

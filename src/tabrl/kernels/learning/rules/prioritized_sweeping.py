@@ -12,9 +12,18 @@ import numpy as np
 
 from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import inline
-from tabrl.kernels.learning.q_table import Values, assign, rank
-from tabrl.kernels.learning.rules.counts import count
-from tabrl.kernels.learning.rules.protocol import Step
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    assign,
+    assign_unranked,
+    max_value,
+    pair_index,
+    q_value,
+    rank,
+    visits,
+)
+from tabrl.kernels.learning.rules.counts import Counts, count
+from tabrl.kernels.learning.rules.protocol import Transition
 from tabrl.kernels.learning.rules.queue import Queue, pop, promote
 
 # A pair's value is `total * share + bonus`.
@@ -30,45 +39,45 @@ class Planner(NamedTuple):
 
 
 @inline
-def _absorb(rule: Any, values: Values, step: Step, reward: float) -> float:
+def _absorb(rule: Any, table: QTable, step: Transition, reward: float) -> float:
     """Count a step, and return its target."""
     plan, target = rule.planner, reward
     if not step.terminated:
-        if not rule.causes[u(step.next_state)]:
-            plan.told[u(step.next_state)] = values.states[u(step.next_state)].top
+        if not rule.model.causes[u(step.next_state)]:
+            plan.told[u(step.next_state)] = max_value(table, step.next_state)
         target += plan.gamma * plan.told[u(step.next_state)]
-    count(rule, values, step)
-    plan.backups[u(step.state * values.width + step.action)].total += target
+    count(rule.model, table, step)
+    plan.backups[pair_index(table, step.state, step.action)].total += target
     return target
 
 
 @inline
-def _refresh(plan: Planner, values: Values, state: int, action: int, threshold: float) -> None:
-    backup = plan.backups[u(state * values.width + action)]
-    assign(values, state, action, backup.total * backup.share + backup.bonus)
-    _notice(plan, values, state, threshold)
+def _refresh(plan: Planner, table: QTable, state: int, action: int, threshold: float) -> None:
+    backup = plan.backups[pair_index(table, state, action)]
+    assign(table, state, action, backup.total * backup.share + backup.bonus)
+    _notice(plan, table, state, threshold)
 
 
 @inline
-def _notice(plan: Planner, values: Values, state: int, threshold: float) -> None:
-    change = abs(values.states[u(state)].top - plan.told[u(state)])
+def _notice(plan: Planner, table: QTable, state: int, threshold: float) -> None:
+    change = abs(max_value(table, state) - plan.told[u(state)])
     if change > threshold:
         promote(plan.queue, state, change)
 
 
 @inline
-def _sweep(rule: Any, values: Values, threshold: float) -> None:
+def _sweep(rule: Any, table: QTable, threshold: float) -> None:
     plan = rule.planner
     while plan.queue.size[0] and plan.credit[0] > 0:
         state = pop(plan.queue)
-        value = values.states[u(state)].top
+        value = max_value(table, state)
         change, plan.told[u(state)] = plan.gamma * (value - plan.told[u(state)]), value
-        link = signed(rule.causes[u(state)])
+        link = signed(rule.model.causes[u(state)])
         while link:
-            edge = rule.pool[u(link - 1)]
+            edge = rule.model.pool.entries[u(link - 1)]
             source, action = signed(edge.state), signed(edge.action)
-            plan.backups[u(source * values.width + action)].total += edge.count * change
-            _refresh(plan, values, source, action, threshold)
+            plan.backups[pair_index(table, source, action)].total += edge.count * change
+            _refresh(plan, table, source, action, threshold)
             plan.credit[0] -= 1
             link = signed(edge.next_cause)
 
@@ -79,18 +88,15 @@ class SweepingRule(NamedTuple):
     planner: Planner
     planning_steps: int
     threshold: float
-    outcomes: np.ndarray
-    causes: np.ndarray
-    pool: np.ndarray
-    used: np.ndarray
+    model: Counts
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        plan, pair = self.planner, u(step.state * values.width + step.action)
-        error = abs(_absorb(self, values, step, step.reward) - values.pairs[pair].q)
-        plan.backups[pair].share = 1 / (values.pairs[pair].visits + 1)
-        _refresh(plan, values, step.state, step.action, self.threshold)
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        plan, pair = self.planner, pair_index(table, step.state, step.action)
+        error = abs(_absorb(self, table, step, step.reward) - q_value(table, step.state, step.action))
+        plan.backups[pair].share = 1 / (visits(table, step.state, step.action) + 1)
+        _refresh(plan, table, step.state, step.action, self.threshold)
         plan.credit[0] = min(plan.credit[0], 0) + self.planning_steps
-        _sweep(self, values, self.threshold)
+        _sweep(self, table, self.threshold)
         return error
 
 
@@ -123,34 +129,31 @@ class OptimisticRule(NamedTuple):
 
     planner: Planner
     outlook: np.ndarray  # OUTLOOK
-    outcomes: np.ndarray
-    causes: np.ndarray
-    pool: np.ndarray
-    used: np.ndarray
+    model: Counts
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        plan, outlook, pair = self.planner, self.outlook[0], u(step.state * values.width + step.action)
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        plan, outlook, pair = self.planner, self.outlook[0], pair_index(table, step.state, step.action)
         if outlook.unit == 0:
             outlook.unit = abs(step.reward)
         reward = step.reward / outlook.unit if step.reward else 0.0
-        outlook.streak = reward + (plan.gamma * max(outlook.streak, 0.0) if step.now.age else 0.0)
-        outlook.tried += values.pairs[pair].visits == 0
+        outlook.streak = reward + (plan.gamma * max(outlook.streak, 0.0) if step.clock.age else 0.0)
+        outlook.tried += visits(table, step.state, step.action) == 0
         hope = HOPE * max(outlook.streak, 1.0)
-        imagined = IMAGINED * math.sqrt((step.now.step + 1) / outlook.tried)
+        imagined = IMAGINED * math.sqrt((step.clock.step + 1) / outlook.tried)
         threshold = THRESHOLD * outlook.hope
         if hope > outlook.hope or imagined > outlook.imagined:  # overshoot, to do this seldom
             outlook.hope = 1.25 * hope if hope > outlook.hope else outlook.hope
             outlook.imagined = max(outlook.imagined, 1.25 * imagined)
-            _revalue(self, values, threshold)
+            _revalue(self, table, threshold)
 
-        error = abs(_absorb(self, values, step, reward) - values.pairs[pair].q)
-        _weigh_samples(self, pair, values.pairs[pair].visits + 1)
-        _refresh(plan, values, step.state, step.action, threshold)
+        error = abs(_absorb(self, table, step, reward) - q_value(table, step.state, step.action))
+        _weigh_samples(self, pair, visits(table, step.state, step.action) + 1)
+        _refresh(plan, table, step.state, step.action, threshold)
         if not step.terminated:
-            _notice(plan, values, step.next_state, threshold)
-        earned = STEADY_PLANNING + EARLY_PLANNING / (1 + step.now.step / EARLY_STEPS) ** 2
+            _notice(plan, table, step.next_state, threshold)
+        earned = STEADY_PLANNING + EARLY_PLANNING / (1 + step.clock.step / EARLY_STEPS) ** 2
         plan.credit[0] = min(plan.credit[0] + earned, 100 * earned)
-        _sweep(self, values, threshold)
+        _sweep(self, table, threshold)
         return error * outlook.unit
 
 
@@ -163,12 +166,13 @@ def _weigh_samples(rule: OptimisticRule, pair: Any, samples: int) -> None:
 
 
 @inline
-def _revalue(rule: OptimisticRule, values: Values, threshold: float) -> None:
-    for state in range(len(values.states)):
-        for pair in range(state * values.width, (state + 1) * values.width):
-            _weigh_samples(rule, pair, values.pairs[pair].visits)
+def _revalue(rule: OptimisticRule, table: QTable, threshold: float) -> None:
+    for state in range(len(rule.planner.told)):
+        for action in range(table.width):
+            pair = pair_index(table, state, action)
+            _weigh_samples(rule, pair, visits(table, state, action))
             backup = rule.planner.backups[pair]
-            values.pairs[pair].q = backup.total * backup.share + backup.bonus
-        rank(values, state)
-        if rule.causes[state]:
-            _notice(rule.planner, values, state, threshold)
+            assign_unranked(table, state, action, backup.total * backup.share + backup.bonus)
+        rank(table, state)
+        if rule.model.causes[state]:
+            _notice(rule.planner, table, state, threshold)

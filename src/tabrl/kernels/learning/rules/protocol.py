@@ -4,14 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import u
 from tabrl.kernels.jit import by_type, inline
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.schedules import Now, Rate, rate_at
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    max_value,
+    q_value,
+    visits,
+)
+from tabrl.kernels.learning.schedules import Clock, Rate, rate_at
 
 
-class Step(NamedTuple):
-    """One transition. Actions are columns of the table, so they are 0 when learning state values."""
+class Transition(NamedTuple):
+    """From one of a learner's moves to its next.
+
+    Actions are columns of the table, so they are 0 when learning state values.
+    """
 
     state: int
     action: int
@@ -20,12 +27,12 @@ class Step(NamedTuple):
     next_state: int  # as `~state`, if terminated
     next_action: int  # only for rules that look ahead, and only if not terminated
     terminated: bool
-    now: Now
+    clock: Clock
     word: np.uint64  # random; `draw(word + RULE)` is the rule's to use
 
 
 @by_type
-def update(rule: Any, values: Values, behaviour: Any, step: Step) -> float:
+def update(rule: Any, table: QTable, behaviour: Any, step: Transition) -> float:
     """Learn from a step, and return the summed size of the errors corrected. Visits are counted after."""
     raise NotImplementedError
 
@@ -37,21 +44,21 @@ def looks_ahead(rule: Any) -> bool:
 
 
 @by_type
-def cut(rule: Any, values: Values, behaviour: Any, state: int, action: int, now: Now) -> float:
+def on_truncation(rule: Any, table: QTable, behaviour: Any, state: int, action: int, clock: Clock) -> float:
     """The episode stops in `state` without having ended: settle what is pending. Returns as `update`."""
     return 0.0
 
 
 @inline
-def step_size(alpha: Rate, values: Values, step: Step) -> float:
-    return rate_at(alpha, step.now, values.pairs[u(step.state * values.width + step.action)].visits)
+def step_size(alpha: Rate, table: QTable, step: Transition) -> float:
+    return rate_at(alpha, step.clock, visits(table, step.state, step.action))
 
 
 @inline
-def best_next(values: Values, step: Step) -> float:
-    return 0.0 if step.terminated else values.states[u(step.next_state)].top
+def best_next(table: QTable, step: Transition) -> float:
+    return 0.0 if step.terminated else max_value(table, step.next_state)
 
 
 @inline
-def taken_next(values: Values, step: Step) -> float:
-    return 0.0 if step.terminated else values.pairs[u(step.next_state * values.width + step.next_action)].q
+def taken_next(table: QTable, step: Transition) -> float:
+    return 0.0 if step.terminated else q_value(table, step.next_state, step.next_action)

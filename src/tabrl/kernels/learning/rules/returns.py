@@ -7,9 +7,17 @@ import numpy as np
 from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import by_type, inline
 from tabrl.kernels.learning.behaviours import expected, weigh
-from tabrl.kernels.learning.q_table import Values, nudge
-from tabrl.kernels.learning.rules.protocol import Step, cut, taken_next
-from tabrl.kernels.learning.schedules import Now, Rate, after_last_step, rate_at
+from tabrl.kernels.learning.pool import Pool, append
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    best_action,
+    max_value,
+    pair_index,
+    q_value,
+    td_update,
+)
+from tabrl.kernels.learning.rules.protocol import Transition, on_truncation, taken_next
+from tabrl.kernels.learning.schedules import Clock, Rate, after_last_step, rate_at
 
 # `weight` is whether a visit counts, or for off-policy learning the chance that its action had.
 VISIT = np.dtype([("state", "u4"), ("action", "u4"), ("reward", "f8"), ("weight", "f8")])
@@ -17,25 +25,26 @@ TALLY = np.dtype([("updates", "i8"), ("last_seen", "i8"), ("alpha", "f8")])
 
 
 @inline
-def _remember(rule: Any, step: Step, weight: float) -> None:
-    visit = rule.pool[u(rule.used[0])]
+def _remember(rule: Any, step: Transition, weight: float) -> None:
+    visit = append(rule.pool)
     visit.state, visit.action, visit.reward, visit.weight = step.state, step.action, step.reward, weight
-    rule.used[0] += 1
 
 
 @by_type
-def unwind(rule: Any, values: Values, tail: float, now: Now) -> float:
+def unwind(rule: Any, table: QTable, tail: float, clock: Clock) -> float:
     """Update from the remembered steps, last to first, given the return after them, and forget them."""
     raise NotImplementedError
 
 
 @inline
-def _when_complete(rule: Any, values: Values, behaviour: Any, step: Step) -> float:
+def _when_complete(rule: Any, table: QTable, behaviour: Any, step: Transition) -> float:
     if step.terminated:
-        return unwind(rule, values, 0.0, step.now)
-    if rule.used[0] < rule.longest:
+        return unwind(rule, table, 0.0, step.clock)
+    if rule.pool.used[0] < rule.longest:
         return 0.0
-    return cut(rule, values, behaviour, step.next_state, step.next_action, after_last_step(step.now))
+    return on_truncation(
+        rule, table, behaviour, step.next_state, step.next_action, after_last_step(step.clock)
+    )
 
 
 class MonteCarloRule(NamedTuple):
@@ -48,47 +57,46 @@ class MonteCarloRule(NamedTuple):
     longest: int
     tallies: np.ndarray  # TALLY
     cuts: np.ndarray
-    pool: np.ndarray  # VISIT
-    used: np.ndarray
+    pool: Pool  # VISIT
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        tally = self.tallies[u(step.state * values.width + step.action)]
-        _remember(self, step, self.every_visit | (tally.last_seen <= step.now.step - self.used[0]))
-        tally.last_seen = step.now.step + 1
-        return _when_complete(self, values, behaviour, step)
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        tally = self.tallies[pair_index(table, step.state, step.action)]
+        _remember(self, step, self.every_visit | (tally.last_seen <= step.clock.step - self.pool.used[0]))
+        tally.last_seen = step.clock.step + 1
+        return _when_complete(self, table, behaviour, step)
 
-    def cut(self, values: Values, behaviour: Any, state: int, action: int, now: Now) -> float:
-        self.cuts[0] += self.used[0] > 0
-        return unwind(self, values, expected(behaviour, values, state, now), now)
+    def on_truncation(self, table: QTable, behaviour: Any, state: int, action: int, clock: Clock) -> float:
+        self.cuts[0] += self.pool.used[0] > 0
+        return unwind(self, table, expected(behaviour, table, state, clock), clock)
 
-    def unwind(self, values: Values, tail: float, now: Now) -> float:
+    def unwind(self, table: QTable, tail: float, clock: Clock) -> float:
         # Keep only the visits that count, without a branch: it would be a coin flip.
-        count = kept = self.used[0]
+        count = kept = self.pool.used[0]
         for place in range(count - 1, -1, -1):
-            visit, slot = self.pool[u(place)], self.pool[u(kept - 1)]
+            visit, slot = self.pool.entries[u(place)], self.pool.entries[u(kept - 1)]
             tail = visit.reward + self.gamma * tail
             kept -= visit.weight != 0
             slot.state, slot.action, slot.reward = visit.state, visit.action, tail
         errors = 0.0
         for place in range(count - 1, kept - 1, -1):
-            visit = self.pool[u(place)]
+            visit = self.pool.entries[u(place)]
             state, action = signed(visit.state), signed(visit.action)
-            tally = self.tallies[u(state * values.width + action)]
-            alpha = _next_step_size(self, values, state, action, now)
+            tally = self.tallies[pair_index(table, state, action)]
+            alpha = _next_step_size(self, table, state, action, clock)
             if self.pooled:
                 alpha = tally.alpha = alpha if tally.last_seen else tally.alpha / (1 + tally.alpha)
                 tally.last_seen = 0
-            errors += nudge(values, state, action, visit.reward, alpha)
-        self.used[0] = 0
+            errors += td_update(table, state, action, visit.reward, alpha)
+        self.pool.used[0] = 0
         return errors
 
 
 @inline
-def _next_step_size(rule: Any, values: Values, state: Any, action: Any, now: Now) -> float:
+def _next_step_size(rule: Any, table: QTable, state: Any, action: Any, clock: Clock) -> float:
     """Step sizes go by the updates made, which lag behind the visits."""
-    tally = rule.tallies[u(state * values.width + action)]
+    tally = rule.tallies[pair_index(table, state, action)]
     tally.updates += 1
-    return rate_at(rule.alpha, now, tally.updates - 1)
+    return rate_at(rule.alpha, clock, tally.updates - 1)
 
 
 class WeightedRule(NamedTuple):
@@ -98,30 +106,29 @@ class WeightedRule(NamedTuple):
     longest: int
     weights: np.ndarray
     cuts: np.ndarray
-    pool: np.ndarray  # VISIT
-    used: np.ndarray
+    pool: Pool  # VISIT
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        weigh(behaviour, values, step.state, step.now)
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        weigh(behaviour, table, step.state, step.clock)
         _remember(self, step, behaviour.chances[step.action])
-        return _when_complete(self, values, behaviour, step)
+        return _when_complete(self, table, behaviour, step)
 
-    def cut(self, values: Values, behaviour: Any, state: int, action: int, now: Now) -> float:
-        self.cuts[0] += self.used[0] > 0
-        return unwind(self, values, values.states[state].top, now)
+    def on_truncation(self, table: QTable, behaviour: Any, state: int, action: int, clock: Clock) -> float:
+        self.cuts[0] += self.pool.used[0] > 0
+        return unwind(self, table, max_value(table, state), clock)
 
-    def unwind(self, values: Values, tail: float, now: Now) -> float:
+    def unwind(self, table: QTable, tail: float, clock: Clock) -> float:
         errors, weight = 0.0, 1.0
-        for place in range(self.used[0] - 1, -1, -1):
-            visit = self.pool[place]
-            pair = visit.state * values.width + visit.action
+        for place in range(self.pool.used[0] - 1, -1, -1):
+            visit = self.pool.entries[place]
+            pair = pair_index(table, visit.state, visit.action)
             tail = visit.reward + self.gamma * tail
             self.weights[pair] += weight
-            errors += nudge(values, visit.state, visit.action, tail, weight / self.weights[pair])
+            errors += td_update(table, visit.state, visit.action, tail, weight / self.weights[pair])
             weight /= visit.weight
-            if visit.action != values.tied[visit.state * values.width] or weight > 1e200:
+            if visit.action != best_action(table, visit.state, 0) or weight > 1e200:
                 break
-        self.used[0] = 0
+        self.pool.used[0] = 0
         return errors
 
 
@@ -132,32 +139,31 @@ class NStepRule(NamedTuple):
     gamma: float
     n: int
     tallies: np.ndarray  # TALLY
-    pool: np.ndarray  # VISIT
-    used: np.ndarray
+    pool: Pool  # VISIT
 
     def looks_ahead(self) -> bool:
         return True
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         _remember(self, step, 1.0)
         return _release(
-            self, values, taken_next(values, step), 0 if step.terminated else self.n - 1, step.now
+            self, table, taken_next(table, step), 0 if step.terminated else self.n - 1, step.clock
         )
 
-    def cut(self, values: Values, behaviour: Any, state: int, action: int, now: Now) -> float:
-        return _release(self, values, values.pairs[state * values.width + action].q, 0, now)
+    def on_truncation(self, table: QTable, behaviour: Any, state: int, action: int, clock: Clock) -> float:
+        return _release(self, table, q_value(table, state, action), 0, clock)
 
 
 @inline
-def _release(rule: NStepRule, values: Values, tail: float, keep: int, now: Now) -> float:
+def _release(rule: NStepRule, table: QTable, tail: float, keep: int, clock: Clock) -> float:
     """Update the oldest remembered steps until `keep` are left."""
     errors = 0.0
-    while rule.used[0] > keep:
-        state, action, target = rule.pool[0].state, rule.pool[0].action, tail
-        for place in range(rule.used[0] - 1, -1, -1):
-            target = rule.pool[u(place)].reward + rule.gamma * target
-        rule.used[0] -= 1
-        for place in range(rule.used[0]):
-            rule.pool[u(place)] = rule.pool[u(place + 1)]
-        errors += nudge(values, state, action, target, _next_step_size(rule, values, state, action, now))
+    while rule.pool.used[0] > keep:
+        state, action, target = rule.pool.entries[0].state, rule.pool.entries[0].action, tail
+        for place in range(rule.pool.used[0] - 1, -1, -1):
+            target = rule.pool.entries[u(place)].reward + rule.gamma * target
+        rule.pool.used[0] -= 1
+        for place in range(rule.pool.used[0]):
+            rule.pool.entries[u(place)] = rule.pool.entries[u(place + 1)]
+        errors += td_update(table, state, action, target, _next_step_size(rule, table, state, action, clock))
     return errors

@@ -4,9 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.learning.q_table import Values
-from tabrl.kernels.learning.rules.protocol import Step
-from tabrl.kernels.learning.schedules import Now
+from tabrl.kernels.learning.pool import Pool, append
+from tabrl.kernels.learning.q_table import (
+    QTable,
+)
+from tabrl.kernels.learning.rules.protocol import Transition
+from tabrl.kernels.learning.schedules import Clock
 
 ENTRY = np.dtype(
     [
@@ -23,21 +26,19 @@ ENTRY = np.dtype(
 
 
 class TapeRule(NamedTuple):
-    pool: np.ndarray  # ENTRY
-    used: np.ndarray
+    pool: Pool  # ENTRY
 
-    def update(self, values: Values, behaviour: Any, step: Step) -> float:
-        entry = self.pool[self.used[0]]
+    def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
+        entry = append(self.pool)
         entry.state, entry.action, entry.next_state = (
             step.state,
             step.taken,
             max(step.next_state, ~step.next_state),
         )
-        entry.reward, entry.age = step.reward, step.now.age
+        entry.reward, entry.age = step.reward, step.clock.age
         entry.terminated, entry.truncated = step.terminated, False
-        self.used[0] += 1
         return 0.0
 
-    def cut(self, values: Values, behaviour: Any, state: int, action: int, now: Now) -> float:
-        self.pool[self.used[0] - 1].truncated = True
+    def on_truncation(self, table: QTable, behaviour: Any, state: int, action: int, clock: Clock) -> float:
+        self.pool.entries[self.pool.used[0] - 1].truncated = True
         return 0.0

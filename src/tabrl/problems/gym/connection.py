@@ -1,4 +1,4 @@
-"""Python functions through which the compiled loop steps an environment or an uncompiled simulator."""
+"""How the loop steps a Gymnasium environment."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -6,61 +6,43 @@ from math import isfinite
 from operator import itemgetter
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from tabrl.errors import ProblemError
-from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, Outcome
-from tabrl.problems.gym.environment import Stepped
-from tabrl.problems.simulator.simulator import Simulator
+from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, Interpreted, Outcome
+from tabrl.kernels.streams import Stream
+from tabrl.problems.connection import Connection, Request, bad_outcome, is_finite
 from tabrl.problems.spaces.labels import Labels, Product
 
 Bridge = tuple[Callable[[int], Outcome], Callable[[int], Outcome]]  # reset and step
-OnMask = Callable[[int, np.ndarray], None]
 
 
-def bad_outcome(states: Labels, source: str, state: Any, reward: Any) -> ProblemError:
-    if states.find(state) < 0:
-        return ProblemError(f"{source} gave the state {state!r}, which is outside the states {states}.")
-    return ProblemError(f"{source} gave the reward {reward!r}; a reward must be a finite number.")
+class EnvConnection(Connection):
+    """An environment applies its own time limit."""
+
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], name: str, states: Labels, actions: Labels, request: Request
+    ) -> None:
+        self._stream, self._functions = Stream(), _bridge(env, name, states, actions, request)
+        reset, step = map(id, self._functions)
+        super().__init__(Interpreted(reset, step, self._stream.words), [states], None)
 
 
-def simulator_source(simulator: Simulator, state: int, action: int) -> str:
-    return "reset" if state < 0 else f"step({simulator.states[state]!r}, {simulator.actions[action]!r})"
-
-
-def simulator_bridge(simulator: Simulator, rng: np.random.Generator, current: Callable[[], int]) -> Bridge:
-    """`current` gives the state in which a continued run stands."""
-    states, actions, here = simulator.states, simulator.actions, None
-
-    def arrive(origin: int, action: int, state: Any, reward: Any, terminated: Any) -> Outcome:
-        nonlocal here
-        here = states.find(state)
-        if here < 0 or not _finite(reward):
-            raise bad_outcome(states, simulator_source(simulator, origin, action), state, reward)
-        return ~here if terminated else here, reward, GO_ON
-
-    def step(action: int) -> Outcome:
-        origin = current() if here is None else here
-        outcome = simulator.step(states[origin], actions[action], rng)
-        if not isinstance(outcome, tuple) or len(outcome) != 3:
-            raise ProblemError(f"step must return (next_state, reward, terminated), not {outcome!r}.")
-        return arrive(origin, action, *outcome)
-
-    return lambda _: arrive(-1, 0, simulator.reset(rng), 0.0, False), step
-
-
-def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
+def _bridge(
+    env: gymnasium.Env[Any, Any], name: str, states: Labels, actions: Labels, request: Request
+) -> Bridge:
     """This runs on every step, so the usual path is a few dict look-ups."""
-    states, actions, env_step = problem.states, problem.actions, problem.env.step
+    env_step = env.step
     key_of, send = _key_function(states), _sender(actions)
     indices: dict[Any, int] = {}
     masks: dict[int, Any] = {}
-    seeds = [seed]
+    seeds = [request.seed]
 
     def index_of(observation: Any, reward: Any) -> int:
         index = states.find(observation)
-        if index < 0 or not _finite(reward):
-            raise bad_outcome(states, problem.name, observation, reward)
+        if index < 0 or not is_finite(reward):
+            raise bad_outcome(states, name, observation, reward)
         try:
             indices[observation if key_of is None else key_of(observation)] = index
         except (TypeError, AttributeError):
@@ -73,16 +55,16 @@ def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
             allowed = _allowed(mask, actions)
             if allowed.any():
                 masks[state] = key
-                on_mask(state, allowed)
+                request.restrict(0, state, allowed)
             elif not truncated:
                 raise ProblemError(
                     f"The action mask allows nothing in state {states[state]!r}, but it goes on."
                 )
 
     def reset(_: int) -> Outcome:
-        opening: Any = problem.env.reset(seed=seeds.pop() if seeds else None)
+        opening: Any = env.reset(seed=seeds.pop() if seeds else None)
         if not (isinstance(opening, tuple) and len(opening) == 2 and isinstance(opening[1], Mapping)):
-            raise ProblemError(f"{problem.name}.reset must return (observation, info), not {opening!r:.60}.")
+            raise ProblemError(f"{name}.reset must return (observation, info), not {opening!r:.60}.")
         observation, info = opening
         state = index_of(observation, 0.0)
         if "action_mask" in info or state in masks:
@@ -95,7 +77,7 @@ def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
             observation, reward, terminated, truncated, info = outcome
         except (TypeError, ValueError):
             wanted = "(observation, reward, terminated, truncated, info)"
-            raise ProblemError(f"{problem.name}.step must return {wanted}, not {outcome!r:.60}.") from None
+            raise ProblemError(f"{name}.step must return {wanted}, not {outcome!r:.60}.") from None
         try:
             state = indices[observation if key_of is None else key_of(observation)]
             if not isfinite(reward):
@@ -111,13 +93,6 @@ def env_bridge(problem: Stepped, seed: int, on_mask: OnMask) -> Bridge:
         return state, reward, TRUNCATED if truncated else GO_ON
 
     return reset, step
-
-
-def _finite(reward: Any) -> bool:
-    try:
-        return isfinite(reward)
-    except TypeError:
-        return False
 
 
 def _key_function(labels: Labels) -> Callable[[Any], Any] | None:

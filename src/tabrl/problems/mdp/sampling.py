@@ -4,10 +4,10 @@ import numpy as np
 
 from tabrl.kernels.learning.alias import alias_table
 from tabrl.kernels.learning.environments import Table
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.storage import ModelArrays
 
 
-def resting(mdp: MDP) -> np.ndarray:
+def resting(mdp: ModelArrays) -> np.ndarray:
     """(S,) bool: states that are terminal, or as good as, since nothing leaves them or pays anything."""
     if "resting" not in mdp.derived:
         sizes: np.ndarray = np.diff(mdp.first[:: mdp.actions.size].astype(np.int64))
@@ -19,7 +19,11 @@ def resting(mdp: MDP) -> np.ndarray:
     return mdp.derived["resting"]
 
 
-def table_of(mdp: MDP, exploring_starts: bool = False) -> Table:
+def is_endless(mdp: ModelArrays) -> bool:
+    return mdp.landing is None and not resting(mdp).any()
+
+
+def table_of(mdp: ModelArrays, exploring_starts: bool = False) -> Table:
     if "table" not in mdp.derived:
         mdp.derived["table"] = _table(mdp)
     table = mdp.derived["table"]
@@ -27,7 +31,7 @@ def table_of(mdp: MDP, exploring_starts: bool = False) -> Table:
     return table._replace(starts=_starts(live / live.sum())) if exploring_starts and live.any() else table
 
 
-def _table(mdp: MDP) -> Table:
+def _table(mdp: ModelArrays) -> Table:
     first = mdp.first.astype(np.int64)
     counts = np.diff(first)
     landing = (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)

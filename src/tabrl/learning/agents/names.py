@@ -1,0 +1,44 @@
+"""Agents by their names, and settings by theirs."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from tabrl.errors import SettingError, suggestion
+from tabrl.learning.agents import model_based  # noqa: F401 (defining the agents registers their names)
+from tabrl.learning.agents.agent import BY_NAME, Agent
+from tabrl.learning.agents.settings import from_text
+
+
+def as_agent(agent: Any, verb: str | None = None) -> Agent:
+    """An agent from itself, its class, its name or its text, checked to suit "learn" or "predict"."""
+
+    def suits(kind: Any) -> bool:
+        return verb is None or (kind.controls if verb == "learn" else kind.predicts)
+
+    if isinstance(agent, str):
+        bare = {name.replace("-", ""): kind for name, kind in BY_NAME.items()}
+        agent = from_text(agent) if "(" in agent else bare.get(re.sub("[-_ ]", "", agent.lower()), agent)
+    if isinstance(agent, type) and issubclass(agent, Agent):
+        agent = agent()
+    if not isinstance(agent, Agent) or not suits(agent):
+        names = [name for name, kind in BY_NAME.items() if suits(kind)]
+        near = suggestion(agent, names) if isinstance(agent, str) else ""
+        raise SettingError(
+            f"{agent!r} is not an agent for {verb or 'tabrl'}.{near} Use one of {', '.join(names)}."
+        )
+    return agent
+
+
+def with_settings(agent: Agent, settings: dict[str, Any]) -> Agent:
+    for name in settings:
+        if name not in vars(agent):
+            raise SettingError(
+                f"{type(agent).__name__} has no setting {name!r}.{suggestion(name, vars(agent))} "
+                + (
+                    f"It has {', '.join(vars(agent))}."
+                    if vars(agent)
+                    else "It needs none; name an agent that does."
+                )
+            )
+    return replace(agent, **settings)
