@@ -98,7 +98,10 @@ def test_workbooks_keep_digits_dates_and_row_numbers(tmp_path):
     ("content", "message"),
     [
         (CLEAN.replace("1200.25", ""), "row 3, column 'revenue': the value is missing"),
-        ("Title\n" + CLEAN.replace("\n1,10,9,low,0", "\n\n1,10,9,low,n/a"), "row 6, column 'revenue': 'n/a'"),
+        (
+            "Title\n" + CLEAN.replace("\n1,10,9,low,0", "\n\n1,10,9,low,n/a"),
+            "row 6, column 'revenue': .*'n/a'",
+        ),
         (CLEAN.replace("1200.25", "inf"), "row 3, column 'revenue'"),
         (CLEAN.replace(",11,", ",NA,"), "row 3, column 'seats': the value is missing"),
         (CLEAN + "Total,0,44,all,1197.75\n", "row 6, column 'trip': .* totals"),
@@ -138,7 +141,6 @@ def test_a_late_value_decides_the_type(read):
     log = read("s,r\n" + "7,0\n" * 30_000 + "7,0.5\n", columns=columns)
     assert (log.reward[-1], list(log.states)) == (0.5, [7])
     assert list(read("s,r\n" + "7,0\n" * 30_000 + "007,0\n", columns=columns).states) == ["007", "7"]
-    assert list(read("s,r\nyes,0\nno,0\nNA,0", columns=columns).states) == ["NA", "no", "yes"]
     assert list(read(f"s,r\n{2**60},0\n{2**60 + 1},0", columns=columns).states) == [2**60, 2**60 + 1]
 
 

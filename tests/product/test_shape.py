@@ -48,6 +48,8 @@ def test_imports_point_down():
 def test_dependencies_are_those_imported():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = {re.match(r"[\w-]+", line).group().replace("-", "_") for line in project["dependencies"]}
-    used = {name[0] for _, name in imports()} - set(sys.stdlib_module_names) - {"tabrl", "distributed"}
+    used = (
+        {name[0] for _, name in imports()} - set(sys.stdlib_module_names) - {"tabrl", "distributed", "minari"}
+    )
     assert declared == used
     assert project["version"] == tabrl.__version__

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -11,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabrl.cli import options
-from tabrl.errors import SettingError
 
 if TYPE_CHECKING:
     from tabrl.logs.log import Log
@@ -22,23 +23,31 @@ _OPTIONS = {
     "state": ("COLUMNS", "The columns that describe the situation, separated by commas."),
     "action": ("COLUMNS", "The columns that hold the decision."),
     "reward": ("COLUMN", "What each step earned."),
+    "cost": ("COLUMN", "In place of --reward: what each step cost."),
     "next_state": ("COLUMNS", "The situation afterwards; in a log, by default that of the next row."),
     "episode": ("COLUMNS", "What the rows of one history share, such as a flight or a customer."),
-    "time": ("COLUMN", "Numbers or dates that rise through an episode; by default the file's order."),
+    "time": ("COLUMNS", "Numbers or dates that rise through an episode; by default the file's order."),
     "done": ("COLUMN", "Whether the episode truly ended with this step."),
+    "truncated": ("COLUMN", "Whether the record stops here, although more could have happened."),
     "ends": (
         "HOW",
         "Without --done: terminal if last rows are true endings, cutoff if the record just stops.",
     ),
     "propensity": ("COLUMN", "The probability with which each action was taken."),
+    "cluster": ("COLUMNS", "What rows share that are not independent, such as a store or a patient."),
     "probability": ("COLUMN", "The probability of each outcome."),
     "bins": ("COLUMN=N|EDGES", "Group a numeric column, as in age=5 or age=18,40,65. May be repeated."),
+    "missing": ("HOW", "What to do with a row that lacks a value: refuse (the default) or drop."),
+    "keep": ("LABEL", "A real label that looks like a missing value or a slip, such as NA. May be repeated."),
+    "text": ("COLUMNS", "Columns whose labels stay as they are written, so that 1.10 is not 1.1."),
     "time_format": ("FORMAT", "How dates are written, such as %d/%m/%Y."),
     "decimal": ("MARK", "The decimal mark, where the file leaves it in doubt."),
     "encoding": ("NAME", "The text's encoding, if it is not UTF-8."),
     "sheet": ("NAME", "The sheet of a workbook."),
 }
-_MODEL = ("state", "action", "next_state", "probability", "reward", "done", "decimal", "encoding", "sheet")
+_REPEATED = ("bins", "keep")
+_FILE = ["decimal", "encoding", "sheet"]
+_MODEL = ["state", "action", "next_state", "probability", "reward", "cost", "done", "keep", "text", *_FILE]
 
 
 def _with_columns(verb: Callable[..., None], names: list[str]) -> Callable[..., None]:
@@ -47,7 +56,7 @@ def _with_columns(verb: Callable[..., None], names: list[str]) -> Callable[..., 
     def option(name: str) -> inspect.Parameter:
         metavar, text = _OPTIONS[name]
         about = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-        kind: Any = Annotated[list[str] | None, about] if name == "bins" else Annotated[str | None, about]
+        kind: Any = Annotated[list[str] | None, about] if name in _REPEATED else Annotated[str | None, about]
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
     @wraps(verb)
@@ -68,7 +77,12 @@ def with_log_columns(verb: Callable[..., None]) -> Callable[..., None]:
 
 
 def with_model_columns(verb: Callable[..., None]) -> Callable[..., None]:
-    return _with_columns(verb, list(_MODEL))
+    return _with_columns(verb, _MODEL)
+
+
+def with_file_options(verb: Callable[..., None]) -> Callable[..., None]:
+    """For a verb that knows its columns already."""
+    return _with_columns(verb, _FILE)
 
 
 def _setting(name: str, text: Any) -> Any:
@@ -81,12 +95,17 @@ def _setting(name: str, text: Any) -> Any:
 def is_table(source: str) -> bool:
     """Whether an argument names a table, rather than a problem."""
     suffixes = ".csv .tsv .txt .gz .parquet .pq .xlsx .xlsm .xlsb .xls .ods"
-    return Path(source).suffix.lower() in suffixes.split()
+    dataset = source.startswith("minari:") or os.path.isfile(os.path.join(source, "data", "metadata.json"))
+    return dataset or Path(source).suffix.lower() in suffixes.split()
 
 
 def read(source: str | Path, columns: Columns) -> Log:
     from tabrl.logs.reader import read_log
 
-    if "reward" not in columns:
-        raise SettingError("Name the log's columns: at least --reward, and usually --state and --action.")
-    return read_log(source, **columns)
+    log = read_log(source, **columns)
+    if log.dropped:
+        print(
+            f"{log.dropped:,} of {log.dropped + len(log):,} rows were dropped for missing values.",
+            file=sys.stderr,
+        )
+    return log

@@ -1,167 +1,261 @@
 """`read_log`: from a table of past decisions to a `Log`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from tabrl import checks
-from tabrl.errors import SettingError, suggestion
+from tabrl.errors import SettingError
+from tabrl.logs import screening
+from tabrl.logs.datasets import Dataset, read_dataset
 from tabrl.logs.episodes import Rows
 from tabrl.logs.log import Log
+from tabrl.logs.roles import (
+    BinsByColumn,
+    Roles,
+    all_columns,
+    checked_bins,
+    column_roles,
+    labelled,
+    rewards,
+    text_columns,
+)
 from tabrl.problems.spaces.labels import Labels, Range
-from tabrl.tables import cells, codes
-from tabrl.tables.sources import read_sheet
-from tabrl.tables.table import Sheet, Wanted
+from tabrl.tables import cells, numerals, times
+from tabrl.tables.categories import identifiers
+from tabrl.tables.codes import Combined, combined, factorize
+from tabrl.tables.sources import read_table
+from tabrl.tables.table import Conventions, Names, Table, folded, listed
 
-Names = str | Sequence[str] | None
-
-_LABELS = ("state", "action", "next_state", "episode", "cluster")
+_CUT_OFF_TITLES = ("timeouts", "timeout", "truncated", "truncations")
 
 
 def read_log(
-    source: Any,
+    source: object,
     *,
-    reward: str,
+    reward: str | None = None,
+    cost: str | None = None,
     state: Names = None,
     action: Names = None,
     next_state: Names = None,
     episode: Names = None,
-    time: str | None = None,
+    time: Names = None,
     done: str | None = None,
-    ends: str | None = None,
+    truncated: str | None = None,
+    ends: Literal["terminal", "cutoff"] | None = None,
     propensity: str | None = None,
     cluster: Names = None,
-    bins: codes.Bins | None = None,
+    bins: Mapping[str, int | Sequence[float] | np.ndarray | None] | None = None,
+    missing: Literal["refuse", "drop"] = "refuse",
+    keep: Names = None,
+    text: Names = None,
     time_format: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
 ) -> Log:
-    """Read CSV or TSV (also .gz), Parquet, a workbook, a Polars or pandas frame, or a dict of columns.
+    """Read a table of past decisions, with a row for each step.
 
-    The arguments up to `propensity` name columns. Leave out `state` for a bandit, and `action` for prediction
-    alone. Without `next_state`, it is that of the episode's next row, in order of `time`. Without `done`,
-    `ends` must say whether last rows are true endings ("terminal") or the record just stops ("cutoff").
-    `bins` maps a numeric state or action column to a number of equally filled bins, or to their edges.
-    `time_format`, `decimal` and `sheet` are needed only where the file is ambiguous.
+    Parameters
+    ----------
+    source : path, data frame, dict of columns or Minari dataset
+        A file is CSV or TSV (also .gz), Parquet or a workbook. A Minari dataset, which may also be given as
+        its folder or as "minari:ID", names its own columns.
+    reward, cost : str
+        The column of what each step earned, or else of what it cost. A cost is a negative reward.
+    state, action : str or list of str, optional
+        The columns of the situation and of the decision. Leave out `state` for a bandit, and `action` for
+        prediction alone.
+    next_state : str or list of str, optional
+        The situation afterwards. By default it is the state of the episode's next row.
+    episode : str or list of str, optional
+        What the rows of one history share. Without it, an episode stops at a row that is done or truncated,
+        or whose `next_state` is not the next row's state.
+    time : str or list of str, optional
+        Numbers or dates that rise through an episode, the coarsest first. By default, the table's order.
+    done : str, optional
+        The column that says whether the episode truly ended with this step.
+    truncated : str, optional
+        The column that says whether the record stops here, although more could have happened.
+    ends : {"terminal", "cutoff"}, optional
+        Whether last rows are true endings or the record just stops, where no column says so.
+    propensity : str, optional
+        The column of the probability with which each action was taken.
+    cluster : str or list of str, optional
+        What rows share that are not independent, such as their store, patient or user.
+    bins : dict, optional
+        For a numeric column of the state or action: a number of equally filled bins, or their edges, or
+        None to keep every value.
+    missing : {"refuse", "drop"}
+        What to do with a row that lacks a value. Dropping it cuts its episode off there.
+    keep : str or list of str, optional
+        Real labels that look like a missing value or a slip, such as "NA" for North America.
+    text : str or list of str, optional
+        Columns whose labels stay as they are written, so that 1.10 is not 1.1.
+    time_format : str, optional
+        How dates are written, such as "%d/%m/%Y", or "number". Needed only where that is in doubt.
+    decimal : {".", ","}, optional
+        The decimal mark. Needed only where that is in doubt.
+    encoding : str
+        That of a text file.
+    sheet : str, optional
+        The sheet of a workbook, where several have the columns.
+
+    Returns
+    -------
+    Log
+        The steps in order of episode and time, for `fit`, `evaluate`, `compare` and `predict`.
+
+    Examples
+    --------
+    >>> sales = {"shop": ["a", "a", "b"], "price": [5, 8, 5], "paid": ["$10.00", "$0", "$5.00"]}
+    >>> log = tabrl.read_log(sales, action="price", reward="paid", cluster="shop", ends="terminal")
+    >>> log.reward.tolist(), list(log.actions)
+    ([10.0, 0.0, 5.0], [5, 8])
     """
-    roles = column_roles(
-        state=state, action=action, next_state=next_state, episode=episode,
-        reward=reward, time=time, done=done, propensity=propensity, cluster=cluster,
-    )  # fmt: skip
+    given = {
+        "state": state, "action": action, "next_state": next_state, "episode": episode, "cluster": cluster,
+        "reward": reward, "cost": cost, "time": time, "done": done, "truncated": truncated,
+        "propensity": propensity,
+    }  # fmt: skip
+    if (dataset := read_dataset(source)) is not None:
+        source, given, ends = dataset.columns, _dataset_roles(dataset, given), ends or "terminal"
+    roles = column_roles(**given)
+    binning, ending = checked_bins(bins, roles), _how_episodes_end(ends, roles)
+    conventions = Conventions(
+        encoding, sheet, decimal, time_format, text_columns(text, roles), listed("keep", keep), missing
+    )
+    named = all_columns(roles)
+    unnamed = [] if {"episode", "truncated"} & roles.keys() else _CUT_OFF_TITLES
+    suspects = [title for title in unnamed if title not in map(folded, named)]
+    table = read_table(source, named + suspects, suspects, conventions)
+    if dataset is not None:
+        table.name = dataset.name
+    return _log(table, roles, binning, ending)
+
+
+def _dataset_roles(dataset: Dataset, given: Mapping[str, Names]) -> dict[str, Names]:
+    state = listed("state", given["state"]) or list(dataset.following)
+    own: dict[str, Names] = {
+        "state": state,
+        "next_state": [dataset.following.get(name, name) for name in state],
+        "action": dataset.action,
+        "episode": "episode",
+        "reward": None if given["cost"] else "reward",
+        "done": "terminated",
+        "truncated": "truncated",
+    }
+    return own | {role: names for role, names in given.items() if names is not None}
+
+
+def _how_episodes_end(ends: str | None, roles: Roles) -> str | None:
     if ends is not None:
-        checks.choice("ends", ends, ("terminal", "cutoff"))
-    elif done is None:
-        raise SettingError(
-            "Say how the episodes end, because it changes the answer: name a done column, or give ends as "
-            "'terminal' (nothing more could happen after a last row) or 'cutoff' (the record just stops)."
-        )
-    bins = _checked_bins(bins, roles["state"] + roles["action"])
-    table = read_sheet(source, wanted_columns(roles, bins), encoding=encoding, decimal=decimal, sheet=sheet)
-    steps, states, actions = _coded(table, roles, bins, time_format)
-    steps.sort()
-    successor, first = steps.link(ends == "terminal")
-    states_met, state_codes, successor = _without_endings(states, steps.state, successor)
-    return Log(
-        table.name,
-        states_met,
-        actions,
-        state_codes,
-        steps.action,
-        successor,
-        steps.reward,
-        first,
-        steps.propensity,
-        cluster=steps.cluster,
-        time=steps.time,
-        raw={
-            table.titles[name]: cells.numbers(table, name)[
-                slice(None) if steps.origin is None else steps.origin
-            ]
-            for name in roles["state"]
-            if bins.get(name) is not None
-        },
+        return checks.choice("ends", ends, ("terminal", "cutoff"))
+    if "done" in roles:
+        return None
+    if "truncated" in roles:  # then any other last row is an ending, if anything shows where those are
+        return "terminal" if {"episode", "next_state"} & roles.keys() else "cutoff"
+    raise SettingError(
+        "Say how the episodes end, because it changes the answer: name a done column, or give ends as "
+        "'terminal' (nothing more could happen after a last row) or 'cutoff' (the record just stops)."
     )
 
 
-def column_roles(**given: Names) -> dict[str, list[str]]:
-    """The names of each role's columns."""
-    roles = {}
-    for role, names in given.items():
-        listed = [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
-        several = role in _LABELS
-        if not all(isinstance(name, str) for name in listed) or len(set(listed)) < len(listed):
-            raise SettingError(
-                f"{role} must be a column's name{' or a list of them' * several}, not {names!r}."
-            )
-        if (len(listed) > 1 and not several) or (role == "reward" and not listed):
-            raise SettingError(f"{role} must be the name of one column, not {names!r}.")
-        roles[role] = [str(name) for name in listed]
-    if roles["next_state"] and len(roles["next_state"]) != len(roles["state"]):
-        raise SettingError("next_state needs as many columns as state, in the same order.")
-    return roles
+def _log(table: Table, roles: Roles, bins: BinsByColumn, ends: str | None) -> Log:
+    size = len(table)
+    found = _interpreted(table, roles, bins)
+    states: Combined | None = found.pop("state", None)
+    actions: Combined | None = found.pop("action", None)
+    found["time"], cycle = found.get("time", (None, None))
+    if states is not None and "next_state" in roles:
+        found["next_state"] = states.codes[size:]
+    state, action = (np.zeros(size, np.int32) if of is None else of.codes[:size] for of in (states, actions))
+    others = [column for column in (state, action, *found.values()) if column is not None]
+    screening.refuse_appended_copies(table, found["reward"], others)
+
+    rows = Rows(table, roles, state, action, **found)
+    rows.sort(cycle)
+    successor, last = rows.link(ends)
+    screening.refuse_unnamed_cut_offs(table, set(table.columns) - set(all_columns(roles)), rows.origin, last)
+    numbers = (
+        {} if states is None else {c.values.name: c.numbers for c in states.columns if c.numbers is not None}
+    )
+    raw = {name: rows.in_order(values[:size]) for name, values in numbers.items()}
+    if rows.time is not None and last.all():
+        known = (rows.state, rows.action, rows.reward, rows.episode, rows.cluster, rows.propensity)
+        screening.refuse_timed_copies(table, rows.time, [*(c for c in known if c is not None), *raw.values()])
+    state_labels, (state, successor) = _in_use(states, rows.state, successor)
+    action_labels, (action,) = _in_use(actions, rows.action)
+    return Log(
+        table.name,
+        state_labels,
+        action_labels,
+        state,
+        action,
+        successor,
+        rows.reward,
+        np.concatenate([[0], np.flatnonzero(last) + 1]),
+        rows.propensity,
+        cluster=rows.cluster if rows.cluster is None or not table.gaps else factorize(rows.cluster)[1],
+        time=rows.time,
+        raw=raw,
+        raw_next={
+            name: rows.in_order(values[size:]) for name, values in numbers.items() if len(values) > size
+        },
+        costs="cost" in roles,
+        dropped=size - len(last),
+    )
 
 
-def wanted_columns(roles: dict[str, list[str]], bins: codes.Bins) -> Wanted:
-    labels = {name for role in _LABELS for name in roles.get(role, []) if bins.get(name) is None}
-    return {name: "label" if name in labels else "value" for names in roles.values() for name in names}
+def _interpreted(table: Table, roles: Roles, bins: BinsByColumn) -> dict[str, Any]:
+    """What each role's columns hold. Polars and NumPy release the GIL, so the roles are read at once."""
+
+    def earned() -> np.ndarray:
+        screening.refuse_totals(table, reward := rewards(table, roles))
+        return reward
+
+    def labels(role: str) -> Combined:
+        coded = labelled(table, roles[role], bins, roles.get(f"next_{role}"))
+        screening.refuse_continuous(table, roles[role], coded, bins)
+        return coded
+
+    def groups(role: str) -> np.ndarray:
+        return combined([identifiers(table, name) for name in roles[role]]).codes
+
+    def flags(role: str) -> np.ndarray:
+        return cells.flags(table, roles[role][0])
+
+    jobs: dict[str, Callable[[], Any]] = {
+        "reward": earned,
+        **{role: partial(labels, role) for role in ("state", "action")},
+        **{role: partial(groups, role) for role in ("episode", "cluster")},
+        "time": lambda: times.moments(table, roles["time"]),
+        **{role: partial(flags, role) for role in ("done", "truncated")},
+        "propensity": lambda: _propensities(table, roles["propensity"][0]),
+    }
+    with ThreadPoolExecutor() as pool:
+        running = {role: pool.submit(job) for role, job in jobs.items() if role in ("reward", *roles)}
+    return {role: future.result() for role, future in running.items()}
 
 
-def _checked_bins(bins: Any, columns: list[str]) -> codes.Bins:
-    if bins is not None and not isinstance(bins, Mapping):
-        raise SettingError(f"bins must map columns to numbers of bins or lists of edges, not {bins!r}.")
-    for name in bins or {}:
-        if name not in columns:
-            raise SettingError(
-                f"bins names {name!r}, which is no state or action.{suggestion(name, columns)}"
-            )
-    return bins or {}
+def _propensities(table: Table, name: str) -> np.ndarray:
+    chances = numerals.numbers(table, name, fractions=True)
+    if (bad := (chances <= 0) | (chances > 1)).any():
+        raise table.fault(int(bad.argmax()), name, "this must be above 0 and at most 1.")
+    return chances
 
 
-def _coded(
-    table: Sheet, roles: dict[str, list[str]], bins: codes.Bins, time_format: str | None
-) -> tuple[Rows, codes.Coded | None, Labels]:
-    names = {role: columns[0] for role, columns in roles.items() if columns}
-    rows = len(table)
-    reward = cells.numbers(table, names["reward"])
-    codes.refuse_totals(table, reward)
-    steps = Rows(table, names, np.zeros(rows, np.int32), np.zeros(rows, np.int32), reward)
-    states, actions = None, None
-    if "state" in names:
-        states = codes.code(table, roles["state"], bins, roles["next_state"])
-        codes.refuse_continuous(table, roles["state"], states, bins)
-        steps.state = states.codes[:rows]
-        steps.next_state = states.codes[rows:] if "next_state" in names else None
-    if "action" in names:
-        actions = codes.code(table, roles["action"], bins)
-        codes.refuse_continuous(table, roles["action"], actions, bins)
-        steps.action = actions.codes
-    if "episode" in names:
-        steps.episode = codes.code(table, roles["episode"], {}).codes
-    if "cluster" in names:
-        steps.cluster = codes.code(table, roles["cluster"], {}).codes
-    if "time" in names:
-        steps.time = cells.moments(table, names["time"], time_format)
-    if "done" in names:
-        steps.done = cells.flags(table, names["done"])
-    if "propensity" in names:
-        steps.propensity = cells.numbers(table, names["propensity"])
-        if (bad := (steps.propensity <= 0) | (steps.propensity > 1)).any():
-            raise table.fault(int(bad.argmax()), names["propensity"], "this must be above 0 and at most 1.")
-    return steps, states, Range(1) if actions is None else actions.labels()
-
-
-def _without_endings(
-    states: codes.Coded | None, state: np.ndarray, successor: np.ndarray
-) -> tuple[Labels, np.ndarray, np.ndarray]:
-    """Leave out empty bins, and the labels that only name where an episode ended."""
-    if states is None:
-        return Range(1), state, successor
-    met = np.zeros(states.values.height + 2, bool)  # the last two places take END and UNSEEN
-    met[state] = True
-    if not met[:-2].all():
-        met[successor] = True
-        places = np.append(np.cumsum(met[:-2]) - 1, [-2, -1]).astype(np.int32)
-        state, successor = places[state], places[successor]
-    return codes.Coded(state, states.values.filter(met[:-2]), states.edges).labels(), state, successor
+def _in_use(coded: Combined | None, *columns: np.ndarray) -> tuple[Labels, Sequence[np.ndarray]]:
+    """The labels and these columns of codes, without empty bins and the labels that no step is left with."""
+    if coded is None:
+        return Range(1), columns
+    used = np.zeros(len(coded.members) + 2, bool)  # the last two places take END and UNSEEN
+    for column in columns:
+        used[column] = True
+        if used[:-2].all():
+            return coded.labels(), columns
+    places = np.append(np.cumsum(used[:-2]) - 1, [-2, -1]).astype(np.int32)
+    return coded.labels(used[:-2]), [places[column] for column in columns]

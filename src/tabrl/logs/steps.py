@@ -36,6 +36,7 @@ class Steps:
     # Likewise for the next state, if the log has columns for it; NaN where those are empty.
     raw_next: Mapping[str, np.ndarray] = field(default_factory=dict)
     costs: bool = False  # whether the log gave costs, of which `reward` is the negative
+    dropped: int = 0  # the table's rows that were left out for missing values
 
     def __post_init__(self) -> None:
         checks.table_size(self.states.size, self.actions.size)

@@ -1,29 +1,23 @@
-"""CSV and its relatives: finding the header, then one typed read, or a read as text if that fails."""
+"""CSV and its relatives: finding the header, and one read of the cells as text."""
 
 import codecs
 import csv
 import gzip
 import io
-import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabrl.errors import FileError, LogError, SettingError
-from tabrl.kernels.logs.rows import leading_zeros
-from tabrl.tables.table import Sheet, Wanted, has_content, locate, matches
+from tabrl.tables.table import HEADER_SEARCH, Conventions, Table, has_content, headed, locate, merit
 
-HEADER_SEARCH = 100  # lines
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 20
-_WHOLE = re.compile(r"-?\d{1,18}")
-_DECIMAL = re.compile(r"-?\d{1,15}(\.\d+)?([eE][-+]?\d+)?")
 
 
 @dataclass
@@ -32,54 +26,30 @@ class _Text:
 
     name: str
     source: Path | bytes
-    content: np.ndarray  # the same as bytes
     separator: str
     newline: str
     header: list[str]
     skipped: int  # lines, up to and including the header
 
-    def scan(self, types: dict[int, Any]) -> pl.LazyFrame:
-        return pl.scan_csv(
-            self.source,
-            has_header=False,
-            skip_lines=self.skipped,
-            separator=self.separator,
-            eol_char=self.newline,
-            schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
-            missing_columns="insert",
-            raise_if_empty=False,
-            glob=False,
-        )
-
 
 def read_delimited(
-    path: Path, name: str, wanted: Wanted, optional: Sequence[str], encoding: str, decimal: str | None
-) -> Sheet:
-    source = _utf8(path, name, encoding)
-    content = np.frombuffer(source, np.uint8) if isinstance(source, bytes) else np.memmap(source, mode="r")
-    head = content[:_SAMPLE_BYTES].tobytes()
-    try:
-        lines = io.StringIO(codecs.getincrementaldecoder("utf-8-sig")().decode(head), newline="").readlines()
-    except UnicodeDecodeError as error:
-        raise _not_text(name, error) from error
-    separator, header, skipped = _find_header(lines, wanted)
-    newline = "\r" if lines and lines[0].endswith("\r") else "\n"
-    text = _Text(name, source, np.asarray(content), separator, newline, header, skipped)
-    places = locate(name, header, wanted, optional)
-    sample = [_fields(line, separator) for line in lines[skipped : skipped + 200]]
-    labels = {place for column, place in places.items() if wanted[column] == "label"}
-    as_text = {
-        p: pl.Categorical(pl.Categories.random()) if p in labels else pl.String for p in places.values()
+    name: str,
+    path: Path,
+    wanted: Collection[str],
+    optional: Collection[str],
+    conventions: Conventions,
+    whole: bool,
+) -> Table:
+    text = _laid_out(name, _utf8(path, name, conventions.encoding), wanted)
+    places = locate(name, text.header, wanted, optional)
+    cells, kept = _without_empty_rows(
+        _cells(text, range(len(text.header)) if whole else set(places.values()))
+    )
+    columns = {
+        column: cells[str(place)].alias(text.header[place].strip()) for column, place in places.items()
     }
-    points = decimal == "." or (decimal is None and separator == ",")
-    typed = as_text | _number_types(text, sample, list(as_text), labels, points)
-    try:
-        table, kept = _read(text, typed, as_text)
-    except pl.exceptions.PolarsError as error:
-        raise _diagnosis(text, error) from error
-    columns = {column: table[str(place)] for column, place in places.items()}
-    titles = {column: header[place].strip() for column, place in places.items()}
-    return Sheet(name, columns, titles, skipped + 1, kept, decimal, separator)
+    everything = headed(cells.get_columns(), text.header) if whole else None
+    return Table(name, columns, conventions, text.skipped + 1, kept, text.separator, everything)
 
 
 def _utf8(path: Path, name: str, encoding: str) -> Path | bytes:
@@ -113,70 +83,58 @@ def _fields(line: str, separator: str) -> list[str]:
         return []
 
 
-def _find_header(lines: list[str], wanted: Wanted) -> tuple[str, list[str], int]:
-    """The line and separator that show most of the wanted names; of those, the first of the widest."""
+def _laid_out(name: str, source: Path | bytes, wanted: Collection[str]) -> _Text:
+    """By the line and separator that show most of the wanted names; of those, the first of the widest."""
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+    try:
+        start = io.StringIO(codecs.getincrementaldecoder("utf-8-sig")().decode(head), newline="")
+    except UnicodeDecodeError as error:
+        raise _not_text(name, error) from error
+    lines = list(islice(start, HEADER_SEARCH)) or [""]
+    newline = "\r" if lines[0].endswith("\r") else "\n"
     candidates = (
-        (separator, _fields(line, separator), number)
-        for number, line in enumerate(lines[:HEADER_SEARCH] or [""], 1)
+        _Text(name, source, separator, newline, _fields(line, separator), number)
+        for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
     )
-
-    def merit(candidate: tuple[str, list[str], int]) -> tuple[int, int]:
-        return matches(candidate[1], wanted), sum(map(bool, candidate[1]))
-
-    return max(candidates, key=merit)
+    return max(candidates, key=lambda text: merit(text.header, wanted))
 
 
-def _number_types(
-    text: _Text, sample: list[list[str]], places: list[int], labels: set[int], points: bool
-) -> dict[int, Any]:
-    """The columns that Polars can parse itself with nothing lost, if the rest is like the sample."""
-    types: dict[int, Any] = {}
-    for place in places:
-        cells = [row[place] for row in sample if place < len(row) and row[place]]
-        if place not in labels and points and all(map(_DECIMAL.fullmatch, cells)):
-            types[place] = pl.Float64
-        elif all(map(_WHOLE.fullmatch, cells)):
-            types[place] = pl.Int64
-        elif place not in labels and all(cell.lower() in ("true", "false") for cell in cells):
-            types[place] = pl.Boolean
-    if labels & types.keys() and leading_zeros(text.content, ord(text.separator)):
-        return {place: kind for place, kind in types.items() if place not in labels}
-    return types
-
-
-def _read(text: _Text, typed: dict[int, Any], as_text: dict[int, Any]) -> tuple[pl.DataFrame, Any]:
-    """The wanted columns without empty rows, and which rows those are if there were any."""
+def _cells(text: _Text, places: Collection[int]) -> pl.DataFrame:
+    """These columns, each named by its place, and one that shows whether the others hold anything."""
+    others = [str(place) for place in range(len(text.header)) if place not in places]
+    query = pl.scan_csv(
+        text.source,
+        has_header=False,
+        skip_lines=text.skipped,
+        separator=text.separator,
+        eol_char=text.newline,
+        schema={str(place): pl.String for place in range(len(text.header))},
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    ).select(*map(str, places), *([pl.coalesce(others).alias("others")] if others else []))
     try:
-        table = _collect(text.scan(typed).select(map(str, typed)))
-    except pl.exceptions.PolarsError:
-        table = _collect(text.scan(as_text).select(map(str, as_text)))
-    if not any(column.has_nulls() or column.dtype == pl.String for column in table):
-        return table, None
-    # Only a row that is blank in every wanted column is worth a second look at the whole file.
-    blank = table.select(
-        pl.all_horizontal(
-            pl.col(column.name).is_null()
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean
-            else pl.col(column.name).cast(pl.String).str.strip_chars().fill_null("") == ""
-            for column in table
-        )
-    ).to_series()
-    if not blank.any():
-        return table, None
-    filled = _collect(text.scan({}).select(has_content())).to_series()
-    return table.filter(filled), filled.arg_true().to_numpy()
+        # Polars notices a row with too many fields only if it splits every column.
+        return query.collect(engine="streaming", optimizations=pl.QueryOptFlags(projection_pushdown=False))
+    except pl.exceptions.PolarsError as error:
+        raise _diagnosis(text, error) from error
 
 
-def _collect(query: pl.LazyFrame) -> pl.DataFrame:
-    # Polars notices a row with too many fields only if it splits every column.
-    return query.collect(engine="streaming", optimizations=pl.QueryOptFlags(projection_pushdown=False))
+def _without_empty_rows(cells: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """The rows that hold anything, and which those are if some do not."""
+    if not cells.width or not (cells.to_series() < "!").fill_null(True).any():  # white space sorts first
+        return cells, None
+    filled = cells.select(has_content()).to_series()
+    return cells.filter(filled), filled.arg_true().to_numpy()
 
 
 def _diagnosis(text: _Text, error: Exception) -> Exception:
     """Find the row that Polars stumbled on, which it does not tell."""
     try:
-        lines = io.StringIO(text.content.tobytes().decode(), newline="")
+        content = text.source if isinstance(text.source, bytes) else text.source.read_bytes()
+        lines = io.StringIO(content.decode(), newline="")
     except UnicodeDecodeError as undecodable:
         return _not_text(text.name, undecodable)
     row = text.skipped

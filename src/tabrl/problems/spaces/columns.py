@@ -40,13 +40,42 @@ class Column(Labels):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.values)
 
+    @cached_property
+    def _aliases(self) -> dict[Hashable, int]:
+        """Labels as another type would hold them: dates as text, and text such as "9.90" as a number."""
+        aliases: dict[Hashable, int] = {}
+        for index, value in enumerate(self.values):
+            alias = _meaning(value) if isinstance(value, str) else str(value)
+            aliases[alias] = -1 if alias in aliases else index
+        return aliases
+
     def find(self, label: Any) -> int:
-        for value in _readings(label):
-            with suppress(KeyError, TypeError):
-                return self._indices[value]
-            if self.edges is not None and isinstance(value, int | float) and value == value:
-                return bisect_right(self.edges, value)
-        return -1
+        label = _plain(label)
+        try:
+            return self._indices[label]
+        except TypeError:
+            return -1
+        except KeyError:
+            return self._find_raw(label)
+
+    def _find_raw(self, label: Any) -> int:
+        readings: list[Hashable]
+        if isinstance(label, str):
+            label = unicodedata.normalize("NFC", label.strip())
+            readings = [label, _meaning(label)]
+        elif isinstance(label, Decimal | Real):
+            exact = label == label and abs(float(label)) < 2**53
+            readings = [float(label), rounded(float(label)), str(label)] if exact else [str(label)]
+        else:
+            readings = [str(label)]  # such as a date, or a pandas interval
+        if self.edges is not None:
+            number = _meaning(label) if isinstance(label, str) else label
+            if isinstance(number, Decimal | Real) and number == number:
+                return bisect_right(self.edges, float(number))
+        for reading in readings:
+            if (found := self._indices.get(reading)) is not None:
+                return found
+        return self._aliases.get(readings[0], -1)
 
     def columns(self, name: str) -> Columns:
         return {self.name: self.values}
@@ -63,20 +92,27 @@ class Column(Labels):
         return cls(saved["name"], serialization.decode_all(saved["labels"]))
 
 
-def _readings(value: Any) -> Iterator[Any]:
-    """The value as it is, and then as reading a table would have stored it."""
+def rounded(number: float) -> float:
+    """Without the last digits, in which arithmetic leaves its noise."""
+    return float(f"{number:.14g}") if abs(number) < 1e12 else number
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.ravel()[0]
     if isinstance(value, np.float32 | np.float16):
-        value = float(str(value))  # the number that it was meant to be: 0.1, not 0.10000000149
-    elif isinstance(value, np.generic):
-        value = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value.item()
-    yield value
-    if isinstance(value, str):
-        yield unicodedata.normalize("NFC", value.strip())
-    elif isinstance(value, Decimal | Real):
-        with suppress(ValueError, OverflowError):
-            yield float(value)
-    else:
-        yield str(value)  # such as a pandas interval or period
+        return float(str(value))  # the number that was meant: 0.1, not 0.10000000149
+    if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] == "ns":
+        value = value.astype("datetime64[us]")
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _meaning(text: str) -> Hashable:
+    """The number or truth value that the text spells, or else the text."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 class Combinations(Labels):
