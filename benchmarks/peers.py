@@ -15,10 +15,11 @@ NO_LIMIT = 2**31 - 1
 
 
 @cache
-def _library():
+def library(name):
     with tempfile.TemporaryDirectory() as folder:
-        built, source = Path(folder, "qlearning.so"), Path(__file__).with_name("qlearning.c")
-        subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", built], check=True)
+        built, source = Path(folder, f"{name}.so"), Path(__file__).with_name(f"{name}.c")
+        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, source, "-o", built, "-lm"], check=True)
         return ctypes.CDLL(str(built))
 
 
@@ -45,7 +46,7 @@ def _arrays(mdp):
 def in_c(mdp):
     """A function `(steps, seeds) -> q`. The tables are built beforehand, and are not timed."""
     *table, starts = _arrays(mdp)
-    q, run = np.zeros(mdp.reward.shape), _library().qlearning
+    q, run = np.zeros(mdp.reward.shape), library("qlearning").qlearning
     *table, start, values = (array.ctypes.data_as(ctypes.c_void_p) for array in (*table, starts, q))
     problem = q.shape[1], *table, len(starts), start, mdp.time_limit or NO_LIMIT
     settings = [ctypes.c_double(number) for number in (ALPHA, GAMMA, EPSILON)]

@@ -4,6 +4,9 @@ from .errors import TabrlError as TabrlError
 from .experiments.api import sweep as sweep
 from .experiments.api import variations as variations
 from .experiments.sweep import Sweep as Sweep
+from .games.builtin.pricing import PricingMarket as PricingMarket
+from .games.game import Game as Game
+from .games.result import GameResult as GameResult
 from .learning.agents.exploration import UCB as UCB
 from .learning.agents.exploration import Softmax as Softmax
 from .learning.agents.model_based import DynaQ as DynaQ
@@ -26,7 +29,6 @@ from .learning.agents.td import QLearning as QLearning
 from .learning.agents.td import Sarsa as Sarsa
 from .learning.agents.td import SarsaLambda as SarsaLambda
 from .learning.agents.td import TDLambda as TDLambda
-from .learning.api import learn as learn
 from .logs.api import fit as fit
 from .logs.log import Log as Log
 from .logs.reader import read_log as read_log
@@ -45,6 +47,7 @@ from .results.policy import Policy as Policy
 from .results.result import Result as Result
 from .results.solution import Solution as Solution
 from .verbs import evaluate as evaluate
+from .verbs import learn as learn
 from .verbs import predict as predict
 
 __version__: str

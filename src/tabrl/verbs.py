@@ -1,22 +1,65 @@
-"""The two verbs that take either a problem or a log."""
+"""The verbs that take more than one kind of source: a problem, a game or a log."""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.files import PathLike
+from tabrl.games.resolution import built, is_game
 from tabrl.problems.resolution import ProblemLike, resolve
 from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
 from tabrl.results.result import Result
 
 if TYPE_CHECKING:
+    from tabrl.games.lineups import Lineup
+    from tabrl.games.resolution import GameLike
+    from tabrl.games.result import GameResult
     from tabrl.learning.agents.agent import Agent
     from tabrl.learning.runtime.session import Progress
     from tabrl.logs.log import Log
+    from tabrl.results.learned import Learned
+
+
+@overload
+def learn(problem: ProblemLike, agent: Agent | str | None = None, **settings: Any) -> Learned: ...
+@overload
+def learn(problem: GameLike, agent: Lineup = None, **settings: Any) -> GameResult: ...
+def learn(  # type: ignore[misc]
+    problem: GameLike | ProblemLike,
+    agent: Lineup = None,
+    *,
+    gamma: float | None = None,
+    steps: float | None = None,
+    episodes: float | None = None,
+    stable: float | None = None,
+    seed: int | None = None,
+    track: str | None = None,
+    points: int | None = None,
+    resume: Result | GameResult | PathLike | None = None,
+    progress: Progress | None = None,
+) -> Learned | GameResult:
+    """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
+
+    `gamma` defaults to the problem's own, or 0.99. The run stops after `steps` or `episodes`, whichever
+    comes first; the default is a million steps, or 100,000 of a Python environment. The curve has `points`
+    rows, by default at most 200. Where there is a model, `track="greedy"` or `"exploring"` adds that
+    policy's exact value to it. `resume` continues a result, with its settings, for the budget given.
+    `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
+    """
+    from tabrl.learning.api import learn_problem
+
+    run: dict[str, Any] = {"gamma": gamma, "steps": steps, "episodes": episodes, "stable": stable}
+    run |= {"seed": seed, "track": track, "points": points, "resume": resume, "progress": progress}
+    source, chosen = built(problem), cast(Any, agent)
+    if not is_game(source):
+        return learn_problem(source, chosen, **run)
+    from tabrl.games.learning import learn_game
+
+    return learn_game(source, chosen, **run)
 
 
 def predict(

@@ -15,6 +15,7 @@ LAYERS = [
     "plots",
     "verbs",
     "experiments",
+    "games",
     "logs",
     "learning",
     "planning",

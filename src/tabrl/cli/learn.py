@@ -41,12 +41,12 @@ def learn(
     Unless told otherwise, it takes a million steps (100,000 of a Python environment) at the problem's own
     gamma, or else 0.99. Ctrl-C keeps what was learned, and --resume goes on from there.
     """
-    from tabrl.learning import api
+    from tabrl import verbs
 
     output.check_paths(out, plot, problem)
     texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
     verb = partial(
-        api.learn,
+        verbs.learn,
         options.problem(problem, arguments, trust),
         runs.agent(agent, "model-based", "learn", texts),
         gamma=gamma,

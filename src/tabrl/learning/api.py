@@ -1,4 +1,4 @@
-"""`learn`, and `predict` on a problem."""
+"""`learn` and `predict` on a problem for one learner."""
 
 from operator import itemgetter
 from typing import Any
@@ -26,28 +26,20 @@ from tabrl.results.result import Result
 USUAL_GAMMA = 0.99
 
 
-def learn(
+def learn_problem(
     problem: ProblemLike,
-    agent: Agent | str | None = None,
+    agent: Agent | str | None,
     *,
-    gamma: float | None = None,
-    steps: float | None = None,
-    episodes: float | None = None,
-    stable: float | None = None,
-    seed: int | None = None,
-    track: str | None = None,
-    points: int | None = None,
-    resume: Result | PathLike | None = None,
-    progress: Progress | None = None,
+    gamma: float | None,
+    steps: float | None,
+    episodes: float | None,
+    stable: float | None,
+    seed: int | None,
+    track: str | None,
+    points: int | None,
+    resume: Result | PathLike | None,
+    progress: Progress | None,
 ) -> Learned:
-    """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
-
-    `gamma` defaults to the problem's own, or 0.99. The run stops after `steps` or `episodes`, whichever
-    comes first; the default is a million steps, or 100,000 of a Python environment. The curve has `points`
-    rows, by default at most 200. Where there is a model, `track="greedy"` or `"exploring"` adds that
-    policy's exact value to it. `resume` continues a result, with its settings, for the budget given.
-    `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
-    """
     resolved = resolve(problem)
     chosen = None if agent is None else as_agent(agent, "learn")
     earlier = _earlier(resume)

@@ -197,10 +197,10 @@ def _start_pairs(pairs: np.ndarray, initial: np.ndarray) -> None:
 def _initial_values(player: Player, states: int, width: int, first: int, end: int) -> np.ndarray:
     """For the rows from `first` up to `end`. A given table covers the `states` known at the start."""
     initial, model = np.asarray(player.agent.initial_values()), player.seat.model
-    if initial.ndim and initial.shape not in ((states, width), (states,)):
-        wanted = (states,) if player.policy else (states, width)
+    if initial.ndim and initial.shape not in ((states, width), (states,), (1, width)):
+        wanted = (states,) if player.policy else f"{(states, width)} or {(1, width)}"
         raise SettingError(f"initial must be a number or have the shape {wanted}, not {initial.shape}.")
-    if initial.ndim:
+    if initial.ndim and initial.shape != (1, width):  # a single row serves every state
         initial = np.pad(initial.reshape(states, -1), ((0, max(end - states, 0)), (0, 0)))[first:end]
     if model is not None:
         initial = np.where(resting(model)[first:end, None], 0.0, initial)

@@ -1,0 +1,1 @@
+"""Exact answers about given policies in a known game."""

@@ -1,0 +1,3 @@
+"""Who sits in each seat."""
+
+Lineup = object
