@@ -8,10 +8,14 @@ from typing import Any, cast
 
 import numba
 
-from tabrl.compiler.program import Program
+from tabrl.compiler.ambiguities import Ambiguities
+from tabrl.compiler.bytecode import has_powers
+from tabrl.compiler.program import Jit, Program
 from tabrl.compiler.reports import explained
+from tabrl.compiler.stages import Stages
 from tabrl.errors import ProblemError, TabrlError
-from tabrl.kernels.jit import cache_on_disk, entry_address
+from tabrl.kernels.internals import entry_address
+from tabrl.kernels.jit import cache_on_disk
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,8 @@ def compile_closure(
     with _lock:
         if key not in _compiled:
             with explained(program.functions[1:], remedy, error):
-                dispatcher: Any = program.jitted(_jit_entry, _jit_user)
-                if program.certain:
+                dispatcher: Any = program.jitted(_jit_for(program))
+                if not program.doubts:
                     cache_on_disk(dispatcher, f"{entry.__name__}-{program.digest}", "kernels", "compiler")
                 dispatcher.compile(signature)
             dispatcher.disable_compile()
@@ -51,10 +55,12 @@ def compile_closure(
         return _compiled[key][0]
 
 
-def _jit_entry(function: FunctionType) -> object:
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+def _jit_for(program: Program) -> Jit:
+    ambiguities, powers = Ambiguities(), any(has_powers(one.__code__) for one in program.functions[1:])
 
+    def jit(function: FunctionType, depth: int) -> object:
+        if depth == 0:
+            return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        return Stages(ambiguities, powers, is_outermost=depth == 1).jit(function)
 
-def _jit_user(function: FunctionType) -> object:
-    options = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "forceinline": True, "_nrt": True}
-    return numba.njit(boundscheck=True, error_model="python", **options)(function)
+    return jit

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
 
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
-
 from tabrl.errors import TabrlError
 
 
@@ -16,14 +14,16 @@ def explained(functions: Sequence[FunctionType], remedy: str, error: type[TabrlE
     """Raise `error` with the line of the user's `functions` that Numba refuses, the cause and `remedy`."""
     try:
         yield
-    except (NumbaError, UnsupportedBytecodeError) as refusal:
-        text = re.sub(r"\x1b\[[0-9;]*m", "", str(refusal))
+    except Exception as refusal:  # on code that it does not expect, Numba raises errors of any kind
+        text = re.sub(r"\x1b\[[0-9;]*m", "", str(refusal) or repr(refusal))
         raise error(f"Numba cannot compile {_place(text, functions)}: {_cause(text)} {remedy}") from None
 
 
 def _cause(text: str) -> str:
     if own := re.search(r"tabrl: (.*)", text):
         return own.group(1)
+    if re.search(r">>> (static_)?setitem\((readonly|global list)", text):
+        return "compiled code cannot change a global array or list. Work on a copy."
     if call := re.search(r">>> (.*)", text):
         return f"it does not support {call.group(1)[:200]}."
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]

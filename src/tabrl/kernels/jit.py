@@ -1,12 +1,9 @@
-"""How kernels are compiled and cached. The only module that uses Numba's private names."""
+"""How kernels are compiled and cached."""
 
 import hashlib
-import logging
 import os
-import pickle
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,14 +11,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from numba.core import types
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
+from numba import types
 from numba.extending import overload, register_jitable
 
-from tabrl.errors import FileError
-from tabrl.files import replacing
+from tabrl.kernels.internals import DiskCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,13 +53,7 @@ def by_type(function: F) -> F:
 def cache_on_disk(dispatcher: Any, name: str, *folders: str) -> None:
     """Keep what `dispatcher` compiles under `name`, for as long as these folders of tabrl stay the same."""
     if not numba.config.DISABLE_JIT:
-        dispatcher._cache = _DiskCache(name, folders)
-
-
-def entry_address(dispatcher: Any) -> int:
-    """Where the machine code of a dispatcher's only specialisation starts."""
-    (compiled,) = dispatcher.overloads.values()
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        DiskCache(dispatcher, name, lambda: cache_folder() / _sources(folders))
 
 
 @cache
@@ -84,37 +71,3 @@ def _sources(folders: tuple[str, ...]) -> str:
 def cache_folder() -> Path:
     chosen = os.environ.get("TABRL_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
     return Path(chosen or platformdirs.user_cache_dir("tabrl"))
-
-
-class _DiskCache(NullCache):
-    """One file per specialisation, named by its contents' key, so that processes share no index.
-
-    Numba's cache-locator hook only chooses the folder and the stamp. It would keep the shared index, in
-    which two processes that compile at once can each get the other's code.
-    """
-
-    def __init__(self, name: str, folders: tuple[str, ...]) -> None:
-        self._name, self._folders = name, folders
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()}".encode()).hexdigest()
-        return cache_folder() / _sources(self._folders) / f"{self._name}-{key[:20]}"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        stored = b""
-        with suppress(OSError):
-            stored = self._path(signature, context.codegen()).read_bytes()
-        if hashlib.sha256(stored[32:]).digest() != stored[:32]:
-            logging.getLogger("tabrl.compiling").info("Compiling %s", self._name)
-            return None
-        return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses in this process
-            return
-        path = self._path(signature, compiled.codegen)
-        code = dumps(compiled._reduce())
-        with suppress(OSError, FileError):  # with nowhere to write, each process compiles for itself
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                file.write(hashlib.sha256(code).digest() + code)
