@@ -11,7 +11,7 @@ import settings
 from tabrl.compiler.api import compile_closure
 
 logging.basicConfig(level="INFO", format="%(message).9s", stream=sys.stdout)
-LARGE = np.full(200_000, {large})
+LARGE = np.full(200_000, int(sys.argv[1]))
 
 
 def paying(price):
@@ -27,7 +27,7 @@ def compiled(step):
     return compile_closure(lambda k: step(k), (numba.int64,), "").call
 
 
-for price in {prices}:
+for price in map(int, sys.argv[2:]):
     print(compiled(paying(price))(1))
 try:
     compiled(paying(price))(-1)
@@ -38,10 +38,10 @@ except ValueError as error:
 
 def test_second_processes(tmp_path):
     def run(prices, large=100, bonus="10 * sum(ks)"):
-        (tmp_path / "main.py").write_text(SCRIPT.format(prices=prices, large=large))
+        (tmp_path / "main.py").write_text(SCRIPT)
         (tmp_path / "settings.py").write_text(f"def bonus(ks): return {bonus}")
         environment = os.environ | {"TABRL_CACHE_DIR": str(tmp_path / "cache")}
-        command = [sys.executable, "-B", tmp_path / "main.py"]
+        command = [sys.executable, "-B", tmp_path / "main.py", *map(str, [large, *prices])]
         return subprocess.check_output(command, env=environment, text=True).split()
 
     assert run([1]) == ["Compiling", "121", "-1"]

@@ -73,7 +73,7 @@ class Program:
             members = _members(value, names)
             return [(name, self._describe(member, names - {name})) for name, member in members.items()]
         if isinstance(value, enum.EnumType):
-            return value.__name__, issubclass(value, int), repr(list(value))  # type: ignore[call-overload]
+            return value.__name__, issubclass(value, int), repr(list(value))
         if isinstance(value, type) and hasattr(value, "_field_defaults"):
             return value.__name__, list(inspect.signature(value).parameters), repr(value._field_defaults)
         self.doubts.append(value)
@@ -165,7 +165,7 @@ def _frozen_list(items: list[object], freeze: Callable[[object], object]) -> obj
         rows = [row for row in frozen if isinstance(row, FrozenList)]
         if len(rows) < len(frozen):
             return tuple(frozen)
-        kind = np.result_type(*{row.dtype for row in rows if len(row)} or {int})
+        kind = np.result_type(*{row.dtype for row in rows if len(row)} or {np.dtype(int)})
         return tuple(_converted(list(item), kind) for item in items)  # type: ignore[call-overload]
     return _converted(items, np.array(items or [0]).dtype)
 

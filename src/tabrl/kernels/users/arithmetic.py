@@ -297,6 +297,10 @@ def _to_integer(rounding: str, target: Any = INT) -> Rule:
     return rule
 
 
+def _to_float(kind: Any) -> Any:
+    return FLOAT, lambda emit, value: _rounded(emit, [value], [kind], FLOAT)[0]
+
+
 def _of_math(function: Any) -> Rule:
     """As Python's `math`: a result that is not finite is an error, unless an argument explains it."""
 
@@ -331,7 +335,7 @@ _GROWING = (math.exp, math.expm1, math.sinh, math.cosh, math.pow, math.gamma, ma
 # Both
 
 
-def _comparison(relation: str) -> Rule:
+def _comparison(relation: str) -> Callable[..., Any]:
     def rule(*kinds: Any) -> Any:
         kind = INT if all(map(is_integral, kinds)) else _common(*kinds)
 
@@ -404,7 +408,7 @@ _RULES: dict[tuple[Any, int], Rule] = {
     (abs, 1): _absolute,
     (int, 1): _to_integer("trunc"),
     (round, 1): _to_integer("rint"),
-    (float, 1): lambda kind: (FLOAT, lambda emit, value: _rounded(emit, [value], [kind], FLOAT)[0]),
+    (float, 1): _to_float,
     (pow, 2): _power,
     (np.power, 2): _plain_power,
     (min, 2): _extreme("<"),
