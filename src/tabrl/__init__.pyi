@@ -7,6 +7,7 @@ from .experiments.sweep import Sweep as Sweep
 from .games.builtin.pricing import PricingMarket as PricingMarket
 from .games.game import Game as Game
 from .games.result import GameResult as GameResult
+from .learning.agents.custom import Custom as Custom
 from .learning.agents.exploration import UCB as UCB
 from .learning.agents.exploration import Softmax as Softmax
 from .learning.agents.model_based import DynaQ as DynaQ

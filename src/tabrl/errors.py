@@ -21,6 +21,10 @@ class PolicyError(TabrlError, ValueError):
     """A policy does not fit its problem."""
 
 
+class RuleError(TabrlError):
+    """A `Custom` agent's function cannot be compiled, or did something that it may not."""
+
+
 class LabelError(TabrlError, LookupError):
     """A state or action is not known."""
 

@@ -10,7 +10,7 @@ from tabrl.cli import options, output, runs
 AGENTS = (
     "model-based (the default, which needs no settings), q-learning, sarsa, monte-carlo, expected-sarsa, "
     "double-q-learning, n-step-sarsa, sarsa-lambda, q-lambda, off-policy-monte-carlo, dyna-q, "
-    "prioritized-sweeping or differential-q-learning."
+    "prioritized-sweeping or differential-q-learning; or your own, as file.py:name."
 )
 
 

@@ -20,6 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without the runtime, kernels cannot allocate, and so pay for no reference counts on their arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED = {"forceinline": True, **_OPTIONS}
 
 
 def kernel(function: F) -> F:
@@ -32,7 +33,7 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """A piece that is compiled into the kernels that call it. From Python it runs uncompiled."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(**INLINED)(function))
 
 
 def by_type(function: F) -> F:
@@ -46,7 +47,7 @@ def by_type(function: F) -> F:
         assert isinstance(thing, types.BaseNamedTuple)
         return getattr(thing.instance_class, function.__name__, function)
 
-    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    overload(function, jit_options=INLINED, strict=False)(choose)
     return function
 
 

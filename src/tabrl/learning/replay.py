@@ -68,8 +68,11 @@ def replay(
     seed: int | None,
 ) -> np.ndarray:
     """(S, A) values after `steps` random rows; -inf where not `legal`. An ending's successor is -1."""
-    if type(agent) not in (QLearning, DoubleQLearning):
-        raise SettingError(f"A log can be replayed by QLearning or DoubleQLearning, not by {agent!r}.")
+    if type(agent) not in (QLearning, DoubleQLearning) and not agent.replays:
+        raise SettingError(
+            f"A log can be replayed by QLearning, DoubleQLearning or a Custom update that does not look "
+            f"ahead, not by {agent!r}."
+        )
     rows = np.empty(len(state), ROW)
     rows["state"], rows["action"], rows["reward"], rows["successor"] = state, action, reward, successor
     assert (

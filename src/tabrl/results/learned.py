@@ -6,6 +6,8 @@ import numpy as np
 
 from tabrl.results.result import Result
 
+OWN_ARRAY = "own:"  # begins the name of a `Custom` agent's array in a checkpoint
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Learned(Result):
@@ -32,3 +34,10 @@ class Learned(Result):
     episodes: int
     seed: int | None = None
     checkpoint: dict[str, np.ndarray] = field(default_factory=dict)  # what continuing the run needs
+    agent: object = field(default=None, metadata={"saved": False})  # a file cannot hold a `Custom` one
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The array settings of a `Custom` agent, as its run left them."""
+        own = (name for name in self.checkpoint if name.startswith(OWN_ARRAY))
+        return {name.removeprefix(OWN_ARRAY): self.checkpoint[name] for name in own}

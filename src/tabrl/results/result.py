@@ -192,7 +192,11 @@ class Result(_Absent):
         header |= {"states": self.states.to_json(), "actions": self.actions.to_json()}
         header["scores"] = {name: asdict(score) for name, score in self.scores.items()}
         arrays = {}
-        for name in (own.name for own in fields(self) if own.name not in _SAVED_APART):
+        for name in (
+            own.name
+            for own in fields(self)
+            if own.name not in _SAVED_APART and own.metadata.get("saved", True)
+        ):
             value = getattr(self, name)
             if isinstance(value, np.ndarray):
                 arrays[name] = value

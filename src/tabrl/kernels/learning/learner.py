@@ -76,6 +76,7 @@ def observe(
     moment: Moment,
     successor: int,
     payoff: Any,
+    is_last: bool,
 ) -> Pending:
     """Take in a step, and learn from the player's last move if that is now complete."""
     table, behaviour, rule = learner.table, learner.behaviour, learner.rule
@@ -100,7 +101,9 @@ def observe(
 
     learned, ahead = column(behaviour, action), column(behaviour, next_action)
     word = _own_word(player, moment)
-    transition = Transition(state, learned, action, reward, next_state, ahead, terminated, clock, word)
+    transition = Transition(
+        state, learned, action, reward, next_state, ahead, terminated, is_last and not terminated, clock, word
+    )
     table.watch[0].now = moment.clock.step + 1
     errors = pending.errors + update(rule, table, behaviour, transition)
     count_visit(table, state, learned)

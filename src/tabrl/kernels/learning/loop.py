@@ -112,7 +112,10 @@ def _advance(
 
             # Each player learns from its last move, if that is complete.
             word = draw(position + STRIDE)
-            pending = each(observe, (learners, pending, actions), (environment, moment, successor, payoff))
+            is_last = (signal == TRUNCATED) | (step + 1 - began >= time_limit)
+            pending = each(
+                observe, (learners, pending, actions), (environment, moment, successor, payoff, is_last)
+            )
             state, stuck = successor, _first(each(_next_action, (learners, pending), ()), STUCK)
             if seldom(stuck != GO_ON):
                 signal = stuck

@@ -32,6 +32,12 @@ class QTable(NamedTuple):
     width: int
 
 
+def empty(pairs: np.ndarray, watch: np.ndarray, width: int) -> QTable:
+    """A table over `pairs`, in which no state is ranked until it gets its legal actions."""
+    rows, tied, legal = len(pairs) // width, np.zeros(len(pairs), np.uint32), np.zeros(len(pairs), np.uint32)
+    return QTable(np.zeros(rows, STATE), pairs, tied, legal, np.zeros(rows, np.uint32), watch, width)
+
+
 @inline
 def pair_index(table: QTable, state: int, action: int) -> int:
     """Where a pair is, also in any array that a rule declared with `per_pair`."""
@@ -68,6 +74,17 @@ def legal_count(table: QTable, state: int) -> int:
 def legal_action(table: QTable, state: int, place: int) -> int:
     """One of the state's `legal_count` actions, in rising order."""
     return signed(table.legal[pair_index(table, state, place)])
+
+
+@inline
+def is_legal(table: QTable, state: int, action: int) -> bool:
+    count = legal_count(table, state)
+    if count == table.width:
+        return 0 <= action < count
+    for place in range(count):  # noqa: SIM110 (Numba has no `any`)
+        if legal_action(table, state, place) == action:
+            return True
+    return False
 
 
 @inline

@@ -115,6 +115,14 @@ class Agent(Settings):
         """The agent without the settings that only start a run, and that a continued one does not need."""
         return self
 
+    @property
+    def replays(self) -> bool:
+        """Whether it can learn from logged steps, taken in any order."""
+        return False
+
+    def explain(self, error: Exception) -> None:
+        """Raise a better error in place of one that came out of the loop."""
+
     def conclude(self, rule: Any, memory: Memory, allowed: Callable[[], np.ndarray]) -> Conclusion | None:
         """What to report, if that is not the table and its greedy actions."""
         return None

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from tabrl.errors import FileError
 from tabrl.kernels.learning.pool import Pool
+from tabrl.kernels.learning.q_table import QTable
 from tabrl.kernels.learning.rules.counts import ENDING
 
 POOL_ROOM = 1 << 16
@@ -37,7 +38,13 @@ class Memory:
         Columns of the table: the number of actions, or 1 when learning state values.
     endless : bool
         Whether the problem is known never to terminate.
+    table : QTable
+        The one that the loop will pass to the rule.
+    kept : dict
+        Keeps alive what a rule refers to by address.
     """
+
+    table: QTable
 
     def __init__(
         self,
@@ -51,6 +58,7 @@ class Memory:
         self.rows, self.width, self.gamma = rows, width, gamma
         self.time_limit, self.endless = time_limit, endless
         self.arrays: dict[str, np.ndarray] = {}
+        self.kept: dict[str, object] = {}
         self._initial = initial  # the (rows, width) initial values from one row up to another
         self._declared: dict[str, _Declared] = {}
         self._pool: Pool | None = None
@@ -60,6 +68,11 @@ class Memory:
         self, name: str, size: int, dtype: DTypeLike = np.float64, *, holds: Holds = None
     ) -> np.ndarray:
         return self._declare(name, dtype, _Declared(0, size, holds, None))
+
+    def copy_of(self, name: str, array: np.ndarray) -> np.ndarray:
+        if name not in self.arrays:
+            self._declared[name], self.arrays[name] = _Declared(0, len(array), None, None), array.copy()
+        return self.arrays[name]
 
     def per_state(
         self,

@@ -1,12 +1,12 @@
 """Agents by their names, and settings by theirs."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from tabrl.errors import SettingError, suggestion
 from tabrl.learning.agents import model_based  # noqa: F401 (defining the agents registers their names)
 from tabrl.learning.agents.agent import BY_NAME, Agent
+from tabrl.learning.agents.custom import Custom
 from tabrl.learning.agents.settings import from_text
 
 
@@ -31,14 +31,16 @@ def as_agent(agent: Any, verb: str | None = None) -> Agent:
 
 
 def with_settings(agent: Agent, settings: dict[str, Any]) -> Agent:
+    if isinstance(agent, Custom):  # which knows its functions' parameters
+        return agent.replaced(settings)
     for name in settings:
-        if name not in vars(agent):
+        if name not in agent.settings():
             raise SettingError(
-                f"{type(agent).__name__} has no setting {name!r}.{suggestion(name, vars(agent))} "
+                f"{type(agent).__name__} has no setting {name!r}.{suggestion(name, agent.settings())} "
                 + (
-                    f"It has {', '.join(vars(agent))}."
-                    if vars(agent)
+                    f"It has {', '.join(agent.settings())}."
+                    if agent.settings()
                     else "It needs none; name an agent that does."
                 )
             )
-    return replace(agent, **settings)
+    return agent.replaced(settings)

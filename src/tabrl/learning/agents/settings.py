@@ -2,8 +2,10 @@
 
 import ast
 import hashlib
-from dataclasses import MISSING, dataclass, fields
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields, replace
+from types import FunctionType
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,16 +24,22 @@ class Settings:
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
 
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def replaced(self, changes: Mapping[str, Any]) -> Self:
+        return replace(self, **changes)
+
     def text(self, *, full: bool = True) -> str:
         shown = []
         for field in fields(self):
-            value = _text(getattr(self, field.name), full)
-            if full or field.default is MISSING or value != _text(field.default, full):
+            value = as_text(getattr(self, field.name), full)
+            if full or field.default is MISSING or value != as_text(field.default, full):
                 shown.append(f"{field.name}={value}")
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def setting_text(self, name: str) -> str:
-        return _text(getattr(self, name), full=False)
+        return as_text(self.settings()[name], full=False)
 
     def __repr__(self) -> str:
         return self.text(full=False)
@@ -43,7 +51,9 @@ class Settings:
         return hash(self.text())
 
 
-def _text(value: Any, full: bool) -> str:
+def as_text(value: Any, full: bool = True) -> str:
+    if isinstance(value, FunctionType):
+        return value.__name__
     if isinstance(value, np.ndarray):
         return f"<table {hashlib.sha256(value.tobytes()).hexdigest()[:10]}>"
     return value.text(full=full) if isinstance(value, Settings) else repr(value)

@@ -54,7 +54,11 @@ def check_same_problem(earlier: Learned, player: Player) -> None:
 def inherited(earlier: Learned, agent: Agent | None, gamma: float | None, seed: int | None) -> dict[str, Any]:
     """The earlier run's settings. Those given again must be the same."""
     facts = _saved(earlier)
-    kept = facts | {"agent": from_text(facts["agent"]), "gamma": earlier.gamma, "seed": earlier.seed}
+    kept = facts | {
+        "agent": _agent(facts["agent"], agent or earlier.agent),
+        "gamma": earlier.gamma,
+        "seed": earlier.seed,
+    }
     for name, given in {"agent": agent and agent.bare(), "gamma": gamma, "seed": seed}.items():
         if given is not None and given != kept[name]:
             raise SettingError(
@@ -62,3 +66,17 @@ def inherited(earlier: Learned, agent: Agent | None, gamma: float | None, seed: 
                 "or start a new run with the old values as `initial`."
             )
     return kept
+
+
+def _agent(text: str, at_hand: object) -> object:
+    """The agent that `text` describes. A file holds no code, so a `Custom` one has to be at hand."""
+    if not text.startswith("Custom("):
+        return from_text(text)
+    if not isinstance(at_hand, Agent):
+        raise SettingError(f"The run's agent was {text}. A file holds no code, so give that agent again.")
+    if at_hand.bare().text() != text:
+        raise SettingError(
+            f"The run to continue has the agent {text}, not {at_hand.bare().text()}: its code or settings "
+            "differ. To go on from the old values, start a new run with them as `initial`."
+        )
+    return at_hand.bare()

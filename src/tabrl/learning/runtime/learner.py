@@ -8,9 +8,9 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import ProblemError, SettingError, TabrlError
-from tabrl.kernels.learning import behaviours, learner
+from tabrl.kernels.learning import behaviours, learner, q_table
 from tabrl.kernels.learning.behaviours import NO_ACTION
-from tabrl.kernels.learning.q_table import PAIR, STATE, WATCH, QTable, allow
+from tabrl.kernels.learning.q_table import PAIR, WATCH, allow
 from tabrl.kernels.learning.schedules import Clock
 from tabrl.learning.agents.agent import Agent, Conclusion
 from tabrl.learning.agents.memory import Memory, require
@@ -66,12 +66,10 @@ class Learner:
             self._exits = memory.per_pair("exits", np.int32, start=lambda new, _: new.fill(NOWHERE))
         if memory.rows > self._ranked_rows:
             # The ranking follows from the values, so it is not part of the memory.
-            states = np.zeros(memory.rows, STATE)
+            table = q_table.empty(pairs, memory.fixed("watch", 1, WATCH), width)
             if self._ranked_rows:
-                states[: self._ranked_rows] = self.table.states
-            tied, legal = (np.zeros(len(pairs), np.uint16 if width < 2**16 else np.uint32) for _ in range(2))
-            counts, watch = np.zeros(memory.rows, np.uint32), memory.fixed("watch", 1, WATCH)
-            self.table: QTable = QTable(states, pairs, tied, legal, counts, watch, width)
+                table.states[: self._ranked_rows] = memory.table.states
+            self.table = memory.table = table
         self.rule = self.agent.rule(memory)
         self.behaviour = self.policy.behaviour if self.policy else self.agent.behaviour(memory)
         self.compiled = learner.Learner(self.table, self.behaviour, self.rule, self.cursor, self._exits)
@@ -163,6 +161,10 @@ class Learner:
 
     def exploring_weights(self, clock: Clock) -> np.ndarray:
         """(S, A): how the behaviour would act now."""
+        if not hasattr(self.behaviour, "weigh"):
+            raise SettingError(
+                f"track='exploring' needs each action's chance, which {self.agent!r} does not give."
+            )
         weights = np.zeros((self.states.size, self.memory.width))
         behaviours.tabulate(self.behaviour, self.table, clock._replace(age=1), weights)
         return weights

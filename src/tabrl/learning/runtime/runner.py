@@ -132,6 +132,8 @@ class Run:
             signal = loop.run(connection.environment, learners, self.place, plan, budget)
         except Exception as error:
             connection.explain(error)
+            for learner in self.learners:
+                learner.agent.explain(error)
             raise
         speedup = CHUNK_SECONDS / max(time.perf_counter() - began, 1e-6)
         self._chunk = int(min(max(1, budget * min(speedup, 16)), 1 << 24))

@@ -124,6 +124,7 @@ class Session:
             details=details,
             history=curves.columns(totals) | ({COLUMNS[self.track]: values} if self.track else {}),
             checkpoint=checkpoint,
+            agent=player.agent,
         )
         if model and "interrupted" not in facts:
             result.scoring = partial(scores.scores, model, policy, player.criterion, not player.policy)

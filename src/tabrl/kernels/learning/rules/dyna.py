@@ -51,6 +51,7 @@ class DynaRule(NamedTuple):
                 successor,
                 step.next_action,
                 successor == ENDING,
+                False,
                 step.clock,
                 word,
             )

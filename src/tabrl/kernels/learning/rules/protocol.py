@@ -27,6 +27,7 @@ class Transition(NamedTuple):
     next_state: int  # as `~state`, if terminated
     next_action: int  # only for rules that look ahead, and only if not terminated
     terminated: bool
+    truncated: bool
     clock: Clock
     word: np.uint64  # random; `draw(word + RULE)` is the rule's to use
 

@@ -1,0 +1,232 @@
+"""The `q` that a user's rule gets: the learner's table, with every index and value checked.
+
+`Values` is plain Python over small kernels, and its methods are also compiled as they stand. So a rule sees
+the same table, and the same errors, with and without the compiler.
+"""
+
+import math
+import operator
+from functools import wraps
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils, types
+from numba.core.errors import TypingError
+from numba.extending import (
+    intrinsic,
+    make_attribute_wrapper,
+    models,
+    overload,
+    overload_attribute,
+    overload_method,
+    register_jitable,
+    register_model,
+)
+
+from tabrl.errors import RuleError
+from tabrl.kernels.jit import INLINED, kernel
+from tabrl.kernels.learning import q_table
+from tabrl.kernels.learning.custom.packing import unpack
+
+_TABLE = numba.typeof(q_table.empty(np.zeros(1, q_table.PAIR), np.zeros(1, q_table.WATCH), 1))
+_FORCED = {"forceinline": True}
+
+
+class Fault(RuleError):
+    """Compiled code cannot format a message, so it raises the parts."""
+
+    def __init__(self, message: str, *numbers: object) -> None:
+        super().__init__(message.format(*numbers) if numbers else message)
+
+
+class Values:
+    """The action values. States and actions are indices, from 0."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The table's rows and columns."""
+        return _shape(self.address)
+
+    def __getitem__(self, pair: tuple[int, int]) -> float:
+        state, action = _checked_pair(self.address, pair)
+        return _value(self.address, state, action)
+
+    def __setitem__(self, pair: tuple[int, int], value: float) -> None:
+        state, action = _checked_pair(self.address, pair)
+        if not math.isfinite(value):
+            raise Fault(
+                "The rule set q[{}, {}] to {}; a value must be a finite number.", state, action, value
+            )
+        _assign(self.address, state, action, value * 1.0)
+
+    def max(self, state: int) -> float:
+        """The best legal action's value, or 0 where nothing is legal."""
+        return _max(self.address, _checked_state(self.address, state))
+
+    def argmax(self, state: int) -> int:
+        """The first of the best legal actions."""
+        return _argmax(self.address, _checked_state(self.address, state))
+
+    def visits(self, state: int, action: int) -> int:
+        """How often the action was taken in the state, before this step."""
+        row, column = _checked_pair(self.address, (state, action))
+        return _visits(self.address, row, column)
+
+    def actions(self, state: int) -> np.ndarray:
+        """The legal actions, in rising order."""
+        row = _checked_state(self.address, state)
+        legal = np.empty(_legal_count(self.address, row), np.int64)
+        _list_legal(self.address, row, legal)
+        return legal
+
+    def _is_legal(self, state: int, action: int) -> bool:
+        return _is_legal(self.address, state, action)
+
+
+def whole(index: Any) -> int:
+    """A state or action as an integer. Anything else is refused, as Python's own lists do."""
+    try:
+        return operator.index(index)
+    except TypeError:
+        raise RuleError(f"States and actions are integers, not {index!r}.") from None
+
+
+@overload(whole, jit_options=_FORCED, strict=False)
+def _choose_whole(index: Any) -> Any:
+    if not isinstance(index, types.Integer | types.Boolean):
+        raise TypingError(f"tabrl: States and actions are integers, not {index}.")
+    return lambda index: np.int64(index)
+
+
+def _two(pair: Any) -> tuple[Any, Any]:
+    if not isinstance(pair, tuple) or len(pair) != 2:
+        raise RuleError(_TWO)
+    return pair
+
+
+_TWO = "q takes a state and an action, as in q[state, action]; for a state's best, use q.max or q.argmax."
+
+
+@overload(_two, jit_options=_FORCED, strict=False)
+def _choose_two(pair: Any) -> Any:
+    if not isinstance(pair, types.BaseTuple) or len(pair) != 2:
+        raise TypingError(f"tabrl: {_TWO}")
+    return lambda pair: pair
+
+
+@register_jitable(**_FORCED)
+def _checked_state(address: int, given: int) -> int:
+    state, rows = whole(given), _shape(address)[0]
+    if not 0 <= state < rows:
+        raise Fault("The rule used the state {}, but the states are 0 to {}.", state, rows - 1)
+    return state
+
+
+@register_jitable(**_FORCED)
+def _checked_pair(address: int, pair: Any) -> tuple[int, int]:
+    state, action, width = _checked_state(address, _two(pair)[0]), whole(_two(pair)[1]), _shape(address)[1]
+    if not 0 <= action < width:
+        raise Fault("The rule used the action {}, but the actions are 0 to {}.", action, width - 1)
+    return state, action
+
+
+def _accessor(function: Any) -> Any:
+    """Inlined into compiled code, and a kernel for Python."""
+    from_python = kernel(function)
+
+    def either_way(*arguments: Any) -> Any:
+        return from_python(*arguments)
+
+    overload(either_way, jit_options=INLINED, strict=False)(lambda *_: function)
+    return either_way
+
+
+@_accessor
+def _shape(address: int) -> tuple[int, int]:
+    table = unpack(address, _TABLE)
+    return len(table.states), table.width
+
+
+@_accessor
+def _value(address: int, state: int, action: int) -> float:
+    return q_table.q_value(unpack(address, _TABLE), state, action)
+
+
+@_accessor
+def _assign(address: int, state: int, action: int, value: float) -> None:
+    q_table.assign(unpack(address, _TABLE), state, action, value)
+
+
+@_accessor
+def _max(address: int, state: int) -> float:
+    return q_table.max_value(unpack(address, _TABLE), state)
+
+
+@_accessor
+def _argmax(address: int, state: int) -> int:
+    return q_table.best_action(unpack(address, _TABLE), state, 0)
+
+
+@_accessor
+def _visits(address: int, state: int, action: int) -> int:
+    return q_table.visits(unpack(address, _TABLE), state, action)
+
+
+@_accessor
+def _legal_count(address: int, state: int) -> int:
+    return q_table.legal_count(unpack(address, _TABLE), state)
+
+
+@_accessor
+def _list_legal(address: int, state: int, legal: np.ndarray) -> None:
+    for place in range(len(legal)):
+        legal[place] = q_table.legal_action(unpack(address, _TABLE), state, place)
+
+
+@_accessor
+def _is_legal(address: int, state: int, action: int) -> bool:
+    return q_table.is_legal(unpack(address, _TABLE), state, action)
+
+
+class _ValuesType(types.Type):
+    pass
+
+
+_VALUES = _ValuesType("q")
+
+
+@register_model(_ValuesType)
+class _ValuesModel(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [("address", types.intp)])
+
+
+@intrinsic
+def values_at(typing: Any, address: Any) -> Any:
+    """`Values(address)`, in compiled code."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.make_anonymous_struct(builder, arguments)
+
+    return _VALUES(types.intp), emit
+
+
+def _register(decorator: Any, method: Any) -> None:
+    @wraps(method)  # Numba reads the parameters from here
+    def choose(self: Any, *rest: Any) -> Any:
+        return method if self == _VALUES else None
+
+    decorator(choose)
+
+
+make_attribute_wrapper(_ValuesType, "address", "address")
+_OPTIONS = {"jit_options": _FORCED, "strict": False}
+_register(overload_attribute(_ValuesType, "shape", **_OPTIONS), vars(Values)["shape"].fget)
+_register(overload(operator.getitem, **_OPTIONS), Values.__getitem__)
+_register(overload(operator.setitem, **_OPTIONS), Values.__setitem__)
+for _name in ("max", "argmax", "visits", "actions", "_is_legal"):
+    _register(overload_method(_ValuesType, _name, **_OPTIONS), getattr(Values, _name))
