@@ -101,12 +101,18 @@ def _agents(names: list[str], lists: dict[str, list[Any]]) -> list[Any]:
     from tabrl.experiments.api import variations
     from tabrl.learning.agents.names import as_agent
 
-    bases = [as_agent(part) for name in names for part in ([name] if "(" in name else name.split(","))]
-    known = {name for base in bases for name in vars(base)}
+    bases = [
+        as_agent(runs.named_agent(part))
+        for name in names
+        for part in ([name] if "(" in name else name.split(","))
+    ]
+    known = {name for base in bases for name in base.settings()}
     return [
         agent
         for base in bases
-        for agent in variations(base, **{k: v for k, v in lists.items() if k in vars(base) or k not in known})
+        for agent in variations(
+            base, **{k: v for k, v in lists.items() if k in base.settings() or k not in known}
+        )
     ]
 
 

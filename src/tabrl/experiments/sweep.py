@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -112,9 +112,9 @@ class Sweep:
         """Each setting that differs between agents, with every agent's value: all numbers, or all text."""
         agents = [job.agent for job in self.jobs.values()]
         varied = {}
-        for name in dict.fromkeys(field.name for agent in agents for field in fields(agent)):
-            values: list[Any] = [getattr(agent, name, None) for agent in agents]
-            texts = [agent.setting_text(name) if hasattr(agent, name) else None for agent in agents]
+        for name in dict.fromkeys(name for agent in agents for name in agent.settings()):
+            values: list[Any] = [agent.settings().get(name) for agent in agents]
+            texts = [agent.setting_text(name) if name in agent.settings() else None for agent in agents]
             if len(set(texts) - {None}) > 1:
                 plain = len({type(value) for value in values if value is not None}) == 1
                 varied[name] = (
