@@ -19,6 +19,8 @@ class Labels(ABC):
     """A finite, ordered set of states or actions."""
 
     size: int
+    open_ended = False  # they stand for more observations than can be listed, as bins do
+    grows = False  # they are numbered as a run meets them
 
     def __len__(self) -> int:
         return self.size
@@ -30,10 +32,14 @@ class Labels(ABC):
         return self is other or (isinstance(other, Labels) and self.to_json() == other.to_json())
 
     def index(self, label: Any, what: str = "state") -> int:
-        found = self.find(label)
+        found = self.locate(label)
         if found < 0:
             raise LabelError(f"Unknown {what} {label!r}: the {what}s are {self}.")
         return found
+
+    def locate(self, observation: Any) -> int:
+        """The index of the label that a raw observation falls under, or -1."""
+        return self.find(observation)
 
     def key(self, index: int) -> Hashable:
         """The label in a form that can key a dict."""
@@ -103,6 +109,7 @@ class Product(Labels):
         self.keys = None if keys is None else list(keys)
         self.array: Any = None if array is None else [list(array[0]), array[1]]
         self.size = math.prod(part.size for part in self.parts)
+        self.open_ended = any(part.open_ended for part in self.parts)
 
     def _split(self, index: int) -> list[tuple[Labels, int]]:
         places = []
@@ -167,7 +174,7 @@ class Listed(Labels):
     def __init__(self, values: Sequence[Hashable], names: Sequence[str] | None = None) -> None:
         self.values = list(values)
         self.size = len(self.values)
-        self.names = list(names or getattr(self.values[0], "_fields", ())) or None
+        self.names = list(names or getattr(next(iter(self.values), None), "_fields", ())) or None
 
     @cached_property
     def _indices(self) -> dict[Hashable, int]:
