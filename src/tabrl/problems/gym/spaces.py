@@ -110,7 +110,7 @@ def _leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Space[An
 
 
 def _boxes(space: Space[Any], bins: Bins | None, role: str) -> dict[Path, spaces.Box]:
-    """Those to cut: the ones of floats, or, where bins are asked for and there are none, those of integers."""
+    """Those to cut: of floats, or of integers where bins are asked for and there are no floats."""
     boxes = {path: leaf for path, leaf in _leaves(space) if isinstance(leaf, spaces.Box)}
     floats = {path: box for path, box in boxes.items() if _is_float(box) and path[-1:] != ("action_mask",)}
     if bins and not boxes:

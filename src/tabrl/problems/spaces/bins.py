@@ -91,9 +91,7 @@ class Bins:
                 raise SettingError("The action space is unbounded. Give actions=Bins(count, low, high).")
             slack = 1e-6 * max(map(abs, part.points))  # a space keeps its bounds in single precision
             if part.points[0] < own[0] - slack or part.points[-1] > own[1] + slack:
-                raise SettingError(
-                    f"{self} goes beyond the actions, which run from {own[0]:g} to {own[1]:g}."
-                )
+                raise SettingError(f"{self} goes beyond the actions, from {own[0]:g} to {own[1]:g}.")
             parts.append(part)
         return parts
 
@@ -102,8 +100,8 @@ class Bins:
         for name, given in vars(self).items():
             if isinstance(given, tuple) and len(given) != dimensions:
                 raise SettingError(
-                    f"Bins has {len(given)} entries in {name}, but {holder} {dimensions}. Give one number, or "
-                    "an entry for each dimension."
+                    f"Bins has {len(given)} entries in {name}, but {holder} {dimensions}. "
+                    "Give one number, or an entry for each dimension."
                 )
             columns.append(given if isinstance(given, tuple) else (given,) * dimensions)
         return list(zip(*columns, strict=True))

@@ -106,7 +106,7 @@ def _discoverer(states: Discovered, source: str) -> Callable[[Any], int]:
             key = seen if function else key_of(seen)
             index = indices.get(key)
         except MISFITS:
-            raise misfit(source, seen, _UNHASHABLE if function else "which does not fit its space") from None
+            raise misfit(source, seen, _UNHASHABLE if function else _MISSHAPEN) from None
         return add(key, observation) if index is None else index
 
     def add(key: Hashable, observation: Any) -> int:
@@ -132,6 +132,9 @@ def _discoverer(states: Discovered, source: str) -> Callable[[Any], int]:
     return index_of
 
 
+_MISSHAPEN = (
+    "which does not fit its space. Fractions where whole numbers were expected need observe=Bins(...)"
+)
 _UNHASHABLE = "which is not hashable. Return a number, text or a tuple, such as tuple(array.flat)"
 
 

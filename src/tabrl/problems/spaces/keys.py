@@ -7,7 +7,7 @@ Equal observations get equal keys, whatever container or number type they come i
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class Plain(Keys):
     """Text, numbers, and any nest of containers around them."""
 
     def of(self, observation: Any) -> Hashable:
-        if type(observation) in (str, int):
-            return observation  # type: ignore[no-any-return]
+        if type(observation) is str or type(observation) is int:
+            return observation
         if isinstance(observation, np.ndarray | np.generic):
             observation = observation.tolist()
         if isinstance(observation, Mapping):
@@ -60,7 +60,7 @@ class Observed(Keys):
 
     def of(self, observation: Any) -> Hashable:
         """Takes what the function returned."""
-        return observation  # type: ignore[no-any-return]
+        return cast(Hashable, observation)
 
     def required(self) -> Callable[[Any], Hashable]:
         if self.function is None:

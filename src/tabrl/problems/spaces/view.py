@@ -28,9 +28,7 @@ class View:
     def __post_init__(self) -> None:
         observe: object = self.observe
         if not (observe is None or isinstance(observe, Bins) or (callable(observe) and observe is not Bins)):
-            raise SettingError(
-                f"observe must be a Bins, such as Bins(10), or a function of the observation, not {observe!r}."
-            )
+            raise SettingError(f"observe must be a Bins, such as Bins(10), or a function, not {observe!r}.")
         if not (self.actions is None or isinstance(self.actions, Bins)):
             raise SettingError(f"actions must be a Bins, such as Bins(5), not {self.actions!r}.")
 
