@@ -111,6 +111,12 @@ def count_visit(table: QTable, state: int, action: int) -> None:
 
 
 @inline
+def set_last_change(table: QTable, step: int) -> None:
+    """For a rule whose policy is not the table's greedy one: when that policy last changed."""
+    table.watch[0].changed = step
+
+
+@inline
 def assign(table: QTable, state: int, action: int, new: float) -> None:
     """Set one estimate. Every rule writes through this, which keeps the ranking true."""
     entry, pair = table.states[u(state)], table.pairs[pair_index(table, state, action)]

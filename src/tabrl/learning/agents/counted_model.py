@@ -6,7 +6,7 @@ from tabrl.errors import SolveError
 from tabrl.kernels.learning.rules.counts import ENDING
 from tabrl.learning.agents.shrinkage import shrunk
 from tabrl.planning.api import solve
-from tabrl.problems.mdp.assembly import assemble
+from tabrl.problems.mdp.counts import from_counts
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.spaces.labels import Range
 from tabrl.results.result import Result
@@ -18,45 +18,54 @@ def solve_counts(
     edges: np.ndarray, allowed: np.ndarray, gamma: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """(S, A) values, (S,) best actions, and the discount used. Actions never tried rank last."""
-    q, choices = np.zeros(allowed.shape), allowed.argmax(axis=1)
-    edges = edges[allowed[edges["state"], edges["action"]]]
-    if len(edges):
-        known = np.flatnonzero(np.bincount(edges["state"]))  # the model leaves out all other states
-        solution = _solve(_model(edges, known, allowed.shape, 0.0), gamma)
-        worst = float(solution.v.min())
-        if worst < 0 and not np.isin(edges["successor"], np.append(known, ENDING)).all():
-            solution = _solve(_model(edges, known, allowed.shape, gamma * worst), gamma)
-        assert solution.q is not None
-        tried = np.isfinite(solution.q)
-        lowest = min(solution.q[tried].min(), 0.0)
-        q[known] = np.where(tried, solution.q, np.nextafter(lowest, -np.inf) if lowest else 0.0)
-        choices[known], gamma = solution.policy.choices, solution.gamma
-    return np.where(allowed, q, -np.inf), choices, gamma
-
-
-def _model(edges: np.ndarray, known: np.ndarray, shape: tuple[int, ...], unknown_value: float) -> MDP:
-    """The estimated model. A state that was reached but never left ends, with `unknown_value`."""
-    states, actions = shape
-    places = np.full(states + 1, -1)
+    usable = allowed[edges["state"], edges["action"]]
+    edges = edges if usable.all() else edges[usable]
+    if not len(edges):
+        return np.where(allowed, 0.0, -np.inf), allowed.argmax(axis=1), gamma
+    places = np.full(len(allowed) + 1, -1, np.int32)  # the model leaves out the states never acted in
+    places[edges["state"]] = 0
+    known = np.flatnonzero(places == 0)
+    places[:] = len(known)
     places[known] = np.arange(len(known))
-    pairs = places[edges["state"]] * actions + edges["action"]
-    order = np.argsort(pairs, kind="stable")
-    edges, pairs = edges[order], pairs[order]
-    samples = np.bincount(pairs, edges["count"], len(known) * actions)
-    chances = shrunk(edges["count"], samples[pairs])
-    landing = places[edges["successor"].clip(max=states)]
-    checked = assemble(
-        Range(len(known)),
+    successor = places[edges["successor"].clip(max=len(allowed))]
+    stranded = (successor == len(known)) & (edges["successor"] != ENDING)
+
+    def solved(stranded_value: float) -> Result:
+        return _solve(_model(edges, places, successor, allowed.shape[1], stranded, stranded_value), gamma)
+
+    # A state that was reached but never left is taken as an ending, which must not look like a way out.
+    solution = solved(0.0)
+    worst = float(solution.v.min())
+    if worst < 0 and stranded.any():
+        del solution
+        solution = solved(gamma * worst)
+
+    assert solution.q is not None
+    tried = np.isfinite(solution.q)
+    lowest = solution.q.min(where=tried, initial=0.0)
+    q, choices = np.zeros(allowed.shape), allowed.argmax(axis=1)
+    q[known] = np.where(tried, solution.q, np.nextafter(lowest, -np.inf) if lowest else 0.0)
+    q[~allowed], choices[known] = -np.inf, solution.policy.choices
+    return q, choices, solution.gamma
+
+
+def _model(
+    edges: np.ndarray,
+    places: np.ndarray,
+    successor: np.ndarray,
+    actions: int,
+    stranded: np.ndarray,
+    stranded_value: float,
+) -> MDP:
+    pair = places[edges["state"]] * np.int64(actions) + edges["action"]
+    return from_counts(
+        Range(int(places[-1])),
         Range(actions),
-        indptr=np.searchsorted(pairs, np.arange(len(samples) + 1)),
-        landing=landing.clip(min=0),
-        probability=chances / np.bincount(pairs, chances)[pairs],
-        reward=edges["rewards"] / edges["count"]
-        + unknown_value * ((landing < 0) & (edges["successor"] < states)),
-        ends=landing < 0,
-        legal=samples.reshape(-1, actions) > 0,
+        pair=pair,
+        successor=successor,
+        count=shrunk(edges["count"], np.bincount(pair, edges["count"])[pair]),
+        reward=edges["rewards"] / edges["count"] + stranded_value * stranded,
     )
-    return MDP.of(checked)
 
 
 def _solve(model: MDP, gamma: float) -> Result:

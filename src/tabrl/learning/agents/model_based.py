@@ -1,7 +1,5 @@
 """The agents that count the transitions they see and plan on the counts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,17 +7,13 @@ from typing import Any
 import numpy as np
 
 from tabrl.kernels.learning.behaviours import EpsilonGreedy
-from tabrl.kernels.learning.rules import counts, dyna, prioritized_sweeping, queue
+from tabrl.kernels.learning.rules import counts, dyna, optimism, optimistic_sweeping, prioritized_sweeping
+from tabrl.kernels.learning.rules.queue import WAITER, Queue
 from tabrl.learning.agents.agent import Agent, Conclusion, Explorer
 from tabrl.learning.agents.counted_model import solve_counts
 from tabrl.learning.agents.memory import Holds, Memory
-from tabrl.learning.agents.schedules import Power, Schedule, rate
+from tabrl.learning.agents.schedules import Schedule, rate
 from tabrl.learning.agents.td import OFF_POLICY_EPSILON, QLearning
-
-# Optimism goes by the rewards seen, so only chance finds a rare one that dwarfs them.
-CURIOSITY = Power(start=0.05, scale=100_000, end=0.005, by="step")
-MOST_PATIENT = 0.99  # the discount for exploring, at most
-
 
 _EDGE: Holds = {
     "state": "state",
@@ -38,15 +32,11 @@ def _model(memory: Memory) -> counts.Counts:
     )
 
 
-def _planner(memory: Memory, gamma: float) -> prioritized_sweeping.Planner:
-    waiting = queue.Queue(
-        memory.per_state("heap", queue.WAITER, more=1, holds={"state": "state"}),
+def _queue(memory: Memory) -> Queue:
+    return Queue(
+        memory.per_state("heap", WAITER, more=1, holds={"state": "state"}),
         memory.per_state("places", np.uint32, holds="state count"),
         memory.fixed("heap_size", 1, np.int64, holds="state count"),
-    )
-    backups = memory.per_pair("backups", prioritized_sweeping.BACKUP)
-    return prioritized_sweeping.Planner(
-        gamma, backups, memory.per_state("told"), memory.fixed("credit", 1), waiting
     )
 
 
@@ -56,7 +46,7 @@ class DynaQ(QLearning, name="dyna-q"):
 
     planning_steps: int = 5
 
-    def rule(self, memory: Memory) -> Any:
+    def rule(self, memory: Memory) -> object:
         tried = memory.per_pair("tried", np.int64, holds="pair")
         tried_count = memory.fixed("tried_count", 1, np.int64, holds="pair count")
         return dyna.DynaRule(super().rule(memory), self.planning_steps, tried, tried_count, _model(memory))
@@ -70,9 +60,17 @@ class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
     planning_steps: int = 10
     threshold: float = 1e-9
 
-    def rule(self, memory: Memory) -> Any:
-        planner = _planner(memory, memory.gamma)
-        return prioritized_sweeping.SweepingRule(planner, self.planning_steps, self.threshold, _model(memory))
+    def rule(self, memory: Memory) -> object:
+        return prioritized_sweeping.SweepingRule(
+            memory.gamma,
+            self.planning_steps,
+            self.threshold,
+            _model(memory),
+            memory.per_pair("backups", prioritized_sweeping.BACKUP),
+            memory.per_state("told"),
+            memory.fixed("credit", 1),
+            _queue(memory),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,14 +82,21 @@ class ModelBased(Agent, name="model-based"):
 
     controls = True
 
-    def rule(self, memory: Memory) -> Any:
-        # Undiscounted, a loop that pays nothing would look as good as the hope at its end, for ever.
-        planner = _planner(memory, min(memory.gamma, MOST_PATIENT))
-        outlook = memory.fixed("outlook", 1, prioritized_sweeping.OUTLOOK)
-        return prioritized_sweeping.OptimisticRule(planner, outlook, _model(memory))
+    def rule(self, memory: Memory) -> object:
+        indices: Holds = {"met": "state count", "last": "link"}
+        return optimistic_sweeping.OptimisticRule(
+            memory.gamma,
+            _model(memory),
+            memory.per_pair("sums", optimistic_sweeping.SUMS),
+            memory.per_state("told", optimistic_sweeping.TOLD, holds={"choice": "action"}),
+            memory.per_state("met", np.uint32, holds="state"),
+            _queue(memory),
+            memory.fixed("outlook", 1, optimism.OUTLOOK),
+            memory.fixed("progress", 1, optimistic_sweeping.PROGRESS, holds=indices),
+        )
 
-    def behaviour(self, memory: Memory) -> Any:
-        return EpsilonGreedy(rate(CURIOSITY, memory.gamma), np.zeros(memory.width))
+    def behaviour(self, memory: Memory) -> object:
+        return EpsilonGreedy(rate(0.0, memory.gamma), np.zeros(memory.width))
 
     def conclude(self, rule: Any, memory: Memory, allowed: Callable[[], np.ndarray]) -> Conclusion:
         pool = rule.model.pool

@@ -21,6 +21,7 @@ EDGE = np.dtype(
         ("successor", "u4"),
         ("next_outcome", "u4"),
         ("next_cause", "u4"),
+        ("truncated", "u4"),  # how many of the steps were an episode's last, for the rules that ask
     ],
     align=True,
 )
@@ -33,7 +34,8 @@ class Counts(NamedTuple):
 
 
 @inline
-def count(model: Counts, table: QTable, step: Transition) -> None:
+def count(model: Counts, table: QTable, step: Transition) -> int:
+    """Add a step to the model, and return the link to its edge."""
     pair, edges = pair_index(table, step.state, step.action), model.pool.entries
     successor = ENDING if step.terminated else step.next_state
     link = signed(model.outcomes[pair])
@@ -43,10 +45,11 @@ def count(model: Counts, table: QTable, step: Transition) -> None:
         edge = append(model.pool)
         edge.state, edge.action, edge.successor = step.state, step.action, successor
         edge.count = edge.rewards = 0.0
-        edge.next_outcome, edge.next_cause = model.outcomes[pair], 0
+        edge.next_outcome, edge.next_cause, edge.truncated = model.outcomes[pair], 0, 0
         link = model.outcomes[pair] = model.pool.used[0]
         if not step.terminated:
             edge.next_cause, model.causes[successor] = model.causes[successor], link
     edge = edges[u(link - 1)]
     edge.count += 1
     edge.rewards += step.reward
+    return link

@@ -52,3 +52,10 @@ def pop(queue: Queue) -> int:
     _put(queue, place, state, priority)
     queue.places[u(first)] = 0
     return first
+
+
+@inline
+def clear(queue: Queue) -> None:
+    for place in range(1, queue.size[0] + 1):
+        queue.places[u(queue.heap[place].state)] = 0
+    queue.size[0] = 0

@@ -1,0 +1,44 @@
+"""The maximum-likelihood model of counted outcomes, whether an agent or a log counted them."""
+
+from typing import Any
+
+import numpy as np
+
+from tabrl.problems.mdp.assembly import assemble
+from tabrl.problems.mdp.model import MDP
+from tabrl.problems.spaces.labels import Labels
+
+
+def from_counts(
+    states: Labels,
+    actions: Labels,
+    *,
+    pair: np.ndarray,
+    successor: np.ndarray,
+    count: np.ndarray,
+    reward: np.ndarray,
+    **about: Any,
+) -> MDP:
+    """Each outcome gets its share of its pair's counts, and only the pairs that were counted are legal.
+
+    The arrays have an entry for each outcome, in any order: its pair as `state * A + action`, its successor
+    (S for an ending), a positive count or weight, and its mean reward. `about` is passed on to `assemble`.
+    """
+    order = np.argsort(pair, kind="stable")
+    pair, successor, count, reward = pair[order], successor[order], count[order], reward[order]
+    del order
+    indptr = np.append(np.flatnonzero(np.diff(pair, prepend=-1)), len(pair))
+    sizes, ends = np.diff(indptr), successor == states.size
+    successor[ends] = pair[ends] // actions.size  # where an ending landed is not counted
+    checked = assemble(
+        states,
+        actions,
+        pairs=np.divmod(pair[indptr[:-1]], actions.size),
+        indptr=indptr,
+        landing=successor,
+        probability=count / np.add.reduceat(count, indptr[:-1]).repeat(sizes),
+        reward=reward,
+        ends=ends,
+        **about,
+    )
+    return MDP.of(checked)
