@@ -1,4 +1,4 @@
-"""A plain posterior sampler (Strens, 2000), the default agent's peer for regret. It shares no code with tabrl.
+"""A plain posterior sampler, the default agent's peer for regret. It shares no code with tabrl.
 
 It draws a model from the posterior, solves it, follows its policy for a while, and draws again. A pair's
 successors have a Dirichlet prior of total weight 1, spread evenly over the states and the ending. Its mean

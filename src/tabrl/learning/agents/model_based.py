@@ -83,7 +83,6 @@ class ModelBased(Agent, name="model-based"):
     controls = True
 
     def rule(self, memory: Memory) -> object:
-        indices: Holds = {"met": "state count", "last": "link"}
         return optimistic_sweeping.OptimisticRule(
             memory.gamma,
             _model(memory),
@@ -92,7 +91,7 @@ class ModelBased(Agent, name="model-based"):
             memory.per_state("met", np.uint32, holds="state"),
             _queue(memory),
             memory.fixed("outlook", 1, optimism.OUTLOOK),
-            memory.fixed("progress", 1, optimistic_sweeping.PROGRESS, holds=indices),
+            memory.fixed("progress", 1, optimistic_sweeping.PROGRESS, holds={"met": "state count"}),
         )
 
     def behaviour(self, memory: Memory) -> object:

@@ -21,7 +21,7 @@ EDGE = np.dtype(
         ("successor", "u4"),
         ("next_outcome", "u4"),
         ("next_cause", "u4"),
-        ("truncated", "u4"),  # how many of the steps were an episode's last, for the rules that ask
+        ("truncated", "u4"),  # how many of the steps were cut off there
     ],
     align=True,
 )
@@ -51,5 +51,6 @@ def count(model: Counts, table: QTable, step: Transition) -> int:
             edge.next_cause, model.causes[successor] = model.causes[successor], link
     edge = edges[u(link - 1)]
     edge.count += 1
+    edge.truncated += step.truncated
     edge.rewards += step.reward
     return link

@@ -1,8 +1,8 @@
 """How much the default agent hopes for from an action that it knows little about.
 
-A pair with n samples, whose targets r + γ V(s′) have the mean q and the standard deviation σ, is valued at
+A pair with n samples, whose targets r + γ V(s′) have the mean q and the standard deviation d, is valued at
 
-    w × hope + (1 − w) × (q + (stake + boldness × σ) / n),    w = 1 / (1 + REACH × (n / doubt)²).
+    w × hope + (1 − w) × (q + (stake + boldness × d) / n),    w = 1 / (1 + REACH × (n / doubt)²).
 
 The weight w is that of imagined samples, as in the optimistic initial model of Szita and Lőrincz. It is 1 for
 an untried pair, and has all but gone after `doubt` tries. The terms in 1 / n each cost a bounded regret,

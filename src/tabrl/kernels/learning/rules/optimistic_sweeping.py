@@ -51,7 +51,6 @@ PROGRESS = np.dtype(
         ("credit", "f8"),  # pair updates that may still be made
         ("review", "f8"),  # the step at which the next is due
         ("met", "i8"),  # states
-        ("last", "i8"),  # the link to the last step's edge, or 0 after an ending
         ("changed", "i8"),  # the step at which a state's `choice` last changed
     ]
 )
@@ -69,8 +68,6 @@ class OptimisticRule(NamedTuple):
 
     def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         outlook, progress, now = self.outlook[0], self.progress[0], step.clock.step
-        if seldom(step.clock.age == 0) and progress.last:
-            _truncate(self, table, self.model.pool.entries[u(progress.last - 1)])
         for state in (step.state, step.state if step.terminated else step.next_state):
             if seldom(not self.told[u(state)].met):
                 _meet(self, table, state)
@@ -112,7 +109,8 @@ def _absorb(rule: OptimisticRule, table: QTable, step: Transition) -> float:
     edge, hopeful, plain = rule.model.pool.entries[u(link - 1)], step.reward, step.reward
     if not step.terminated:
         told, gamma = rule.told[u(step.next_state)], rule.outlook[0].gamma
-        hopeful, plain = hopeful + gamma * told.hopeful, plain + gamma * told.plain
+        hopeful += gamma * (told.plain if step.truncated else told.hopeful)
+        plain += gamma * told.plain
     # Welford's updates, which stay exact where values lie far from 0.
     error = plain - sums.plain / max(sums.tries, 1.0)
     sums.squares += error * error * sums.tries / (sums.tries + 1)
@@ -121,17 +119,7 @@ def _absorb(rule: OptimisticRule, table: QTable, step: Transition) -> float:
     sums.stays += step.next_state == step.state
     sums.hopeful += hopeful
     sums.plain += plain
-    rule.progress[0].last = 0 if step.terminated else link
     return abs(error)
-
-
-@inline
-def _truncate(rule: OptimisticRule, table: QTable, edge: Any) -> None:
-    """Take the hope out of a step that turned out to be its episode's last."""
-    if edge.successor != ENDING:
-        state, action, told = signed(edge.state), signed(edge.action), rule.told[u(edge.successor)]
-        edge.truncated += 1
-        _shift(rule, table, state, action, rule.outlook[0].gamma * (told.plain - told.hopeful), 0.0)
 
 
 @inline
@@ -144,20 +132,14 @@ def _pass_on(rule: OptimisticRule, table: QTable, state: int, now: int) -> None:
     link = signed(rule.model.causes[u(state)])
     while link:
         edge = rule.model.pool.entries[u(link - 1)]
+        source, action = signed(edge.state), signed(edge.action)
+        sums = rule.sums[pair_index(table, source, action)]
         change = edge.count * hopeful + edge.truncated * (plain - hopeful)
-        _shift(rule, table, signed(edge.state), signed(edge.action), change, edge.count * plain)
+        sums.hopeful += change
+        sums.plain += edge.count * plain
+        _set(rule, table, source, action, q_value(table, source, action) + change * sums.share)
         rule.progress[0].credit -= 1
         link = signed(edge.next_cause)
-
-
-@inline
-def _shift(
-    rule: OptimisticRule, table: QTable, state: int, action: int, hopeful: float, plain: float
-) -> None:
-    sums = rule.sums[pair_index(table, state, action)]
-    sums.hopeful += hopeful
-    sums.plain += plain
-    _set(rule, table, state, action, q_value(table, state, action) + hopeful * sums.share)
 
 
 @inline
