@@ -10,6 +10,7 @@ PARTS = [
     "agents",
     "samples",
     "planning",
+    "building",
     "logs_speed",
     "logs_study",
     "startup",

@@ -97,7 +97,7 @@ def test_bad_arrays(arguments, settings, message):
         (lambda s: "a", lambda s, a: [(0.5, s, 0, False)], "State 0, action 'a' needs probabilities"),
         (lambda s: "a", lambda s, a: [(1, s, 0)], "State 0, action 'a' gave the event"),
         (lambda s: "a", lambda s, a: [(1, [s], 0, False)], "hashable"),
-        (lambda s: "aa", lambda s, a: [(1, s, 0, False)], "'a' twice"),
+        (lambda s: "aa", lambda s, a: [(1, s, 0, False)], "'a' is listed more than once"),
         (lambda s: None, None, r"actions\(0\)"),
         (lambda s: "" if s else "a", lambda s, a: [(1, 1, 0, False)], "State 1 has no legal action"),
     ],

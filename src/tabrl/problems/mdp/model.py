@@ -78,6 +78,7 @@ class MDP(ModelArrays):
         *,
         states: Iterable[Hashable] | Labels = (),
         max_states: int = 2_000_000,
+        compile: bool = False,
         **about: Any,
     ) -> MDP:
         """A model found by search from `start`, a state or a dict of states and their probabilities.
@@ -86,10 +87,12 @@ class MDP(ModelArrays):
         `(probability, next_state, reward, terminated)`. States and actions are any hashable values.
         `states` lists states to include, in this order, whether or not they can be reached. The search
         stops with an error past `max_states`. `about` sets `name`, `gamma` and `time_limit`.
+        `compile=True` compiles the functions, as a `Simulator`'s are, if states and actions are integers or
+        tuples of them. It gives the same model, sooner from about a million events on.
         """
         from tabrl.problems.mdp.events import from_events
 
-        return MDP.of(from_events(start, actions, events, states, max_states, about))
+        return MDP.of(from_events(start, actions, events, states, max_states, about, compile))
 
     @staticmethod
     def from_gymnasium(env: str | gymnasium.Env, *, trust: bool = False) -> MDP:
