@@ -87,7 +87,7 @@ def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
     ]
 
 
-def _fastest(run: Callable[[], Any], repeats: int = 3, enough: float = 1.5) -> tuple[float, Any]:
+def fastest(run: Callable[[], Any], repeats: int = 3, enough: float = 1.5) -> tuple[float, Any]:
     times = []
     while len(times) < repeats and sum(times) < enough:
         begin = time.perf_counter()
@@ -106,7 +106,7 @@ def _quantecon(method: str, P: sparse.csr_array, R: np.ndarray, gamma: float) ->
         return lambda: model.solve(method, epsilon=2 * TOL, max_iter=None if method == "pi" else 10**7).v
 
     build(*random_sparse(10, 2, 2))()  # compiles
-    return partial(_fastest, build(P, R))
+    return partial(fastest, build(P, R))
 
 
 def _mdpsolver(
@@ -125,7 +125,7 @@ def _mdpsolver(
 
     def run() -> tuple[float, np.ndarray]:
         # Only once, since a second solve would start from the first one's answer.
-        seconds, _ = _fastest(partial(model.solve, algorithm, TOL, update), repeats=1)
+        seconds, _ = fastest(partial(model.solve, algorithm, TOL, update), repeats=1)
         return seconds, np.array(model.getValueVector())
 
     return run
@@ -171,11 +171,21 @@ def _peak(run: Callable[[], Any]) -> int:
     return peak
 
 
+def memory(mdp: tabrl.MDP, solve: Callable[[tabrl.MDP], Any]) -> str:
+    """The peak in solving, the model included, as a multiple of the model's arrays."""
+    solve(replace(mdp))  # the compiler's own memory is not the subject
+    return f"{1 + _peak(lambda: solve(replace(mdp))) / _size(mdp):.2f}×"
+
+
+def _size(mdp: tabrl.MDP) -> int:
+    return sum(value.nbytes for value in vars(mdp).values() if isinstance(value, np.ndarray))
+
+
 def _compare(name: str, gamma: float, build: Callable[[], Arrays]) -> tuple[list[str], list[str], float]:
     P, R = build()
-    building, mdp = _fastest(lambda: tabrl.MDP.from_arrays(P, R))
+    building, mdp = fastest(lambda: tabrl.MDP.from_arrays(P, R))
     truth = tabrl.solve(mdp, gamma=gamma, tol=TOL / 20).v  # which also compiles
-    seconds, result = _fastest(lambda: tabrl.solve(replace(mdp), gamma=gamma, tol=TOL), repeats=5)
+    seconds, result = fastest(lambda: tabrl.solve(replace(mdp), gamma=gamma, tol=TOL), repeats=5)
     cap = max(CAP, 10 * seconds)
     cells, best = [], cap
     for peer in PEERS:
@@ -216,5 +226,5 @@ def main() -> None:
     _table(["Model", "Route", "Building", "Its arrays", "Peak in building", "Peak in solving"], *costs)
     lake = tabrl.MDP.from_gymnasium("FrozenLake-v1")
     for gamma in (0.99, 1.0):
-        seconds, _ = _fastest(partial(tabrl.solve, lake, gamma=gamma), repeats=200)
+        seconds, _ = fastest(partial(tabrl.solve, lake, gamma=gamma), repeats=200)
         print(f"FrozenLake-v1 (16 states) at γ = {gamma}: {1000 * seconds:.2f} ms.")
