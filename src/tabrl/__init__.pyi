@@ -35,6 +35,7 @@ from .logs.log import Log as Log
 from .logs.reader import read_log as read_log
 from .logs.recording import record as record
 from .logs.transitions import read_model as read_model
+from .planning.api import occupancy as occupancy
 from .planning.api import solve as solve
 from .plots import plot as plot
 from .problems.mdp.model import MDP as MDP

@@ -9,8 +9,7 @@ from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.files import PathLike
 from tabrl.games.resolution import built, is_game
-from tabrl.problems.resolution import ProblemLike, resolve
-from tabrl.results.coercion import as_policy
+from tabrl.problems.resolution import ProblemLike, model_of, resolve
 from tabrl.results.estimate import Estimate
 from tabrl.results.result import Result
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from tabrl.learning.agents.agent import Agent
     from tabrl.learning.runtime.session import Progress
     from tabrl.logs.log import Log
+    from tabrl.problems.mdp.model import MDP
     from tabrl.results.learned import Learned
 
 
@@ -112,6 +112,7 @@ def evaluate(
     time_limit: int | Literal["own"] | None = "own",
     episodes: float | None = None,
     method: str | None = None,
+    per_step: bool = False,
     seed: int | None = None,
 ) -> Estimate:
     """The return that `policy` earns from the start: exact from a model, or else with a 95% interval.
@@ -119,15 +120,26 @@ def evaluate(
     By default it is the return as the problem pays it: undiscounted or at the problem's own `gamma`, and
     within its time limit, which `time_limit=None` lifts. Without a model, `episodes` are simulated; by
     default, as many as take a few seconds. On a log, `method` can choose importance sampling.
+
+    With `per_step`, it is the long-run reward per step, which needs a model. Each ending then leads to the
+    next episode, and there is no discount, and no time limit unless one is given as a number.
     """
     source: Any = problem_or_log
     if _is_log(source):
         from tabrl.logs.evaluation import evaluate_log
 
-        _refuse("a log", episodes=episodes, time_limit=None if time_limit == "own" else time_limit)
+        _refuse(
+            "a log",
+            per_step=per_step or None,
+            episodes=episodes,
+            time_limit=None if time_limit == "own" else time_limit,
+        )
         return evaluate_log(source, policy, gamma=gamma, method=method, seed=seed)
     _refuse("a problem, only to a log", method=method)
     problem = resolve(source)
+    if per_step:
+        _refuse("the reward per step", gamma=None if gamma == 1 else gamma, episodes=episodes)
+        return _per_step(model_of(problem), policy, None if time_limit == "own" else time_limit)
     gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)
     limit = problem.time_limit if time_limit == "own" else time_limit
     limit = None if limit is None else checks.count("time_limit", limit)
@@ -135,16 +147,19 @@ def evaluate(
         from tabrl.learning.simulation import simulate
 
         return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
+    from tabrl.planning.api import policy_on
     from tabrl.planning.policy_evaluation import exact_value
 
-    table = as_policy(
-        "uniform" if policy is None else policy,
-        problem.states,
-        problem.actions,
-        allowed=problem.allowed,
-        terminal=problem.model.terminal,
-    )
-    return Estimate.exactly(exact_value(problem.model, table, gamma, limit), gamma=gamma, time_limit=limit)
+    value = exact_value(problem.model, policy_on(problem.model, policy), gamma, limit)
+    return Estimate.exactly(value, gamma=gamma, time_limit=limit)
+
+
+def _per_step(mdp: MDP, policy: Any, time_limit: int | None) -> Estimate:
+    from tabrl.planning.api import policy_on
+    from tabrl.planning.long_run import reward_per_step
+
+    limit = {} if time_limit is None else {"time_limit": checks.count("time_limit", time_limit)}
+    return Estimate.exactly(reward_per_step(mdp, policy_on(mdp, policy), **limit), per="step", **limit)
 
 
 def _is_log(source: Any) -> bool:

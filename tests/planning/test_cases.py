@@ -157,8 +157,6 @@ def test_the_reward_per_step_of_a_periodic_chain():
     result = solve(mdp, method="relative-value-iteration")
     assert result.details["reward_per_step"] == pytest.approx(2, abs=1e-6)
     assert result.value("a") - result.value("b") == pytest.approx(2, abs=1e-5)
-    with pytest.raises(SolveError, match="never ends"):
-        solve("FrozenLake-v1", method="relative-value-iteration")
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planning.references import discounted_values, limit, linear_program, models, total_values
 
-from tabrl import Policy, solve
+from tabrl import Policy, evaluate, occupancy, solve
 from tabrl.errors import SolveError
+from tabrl.planning.long_run import optimal_reward_per_step
 from tabrl.planning.policy_evaluation import policy_values
 
 METHODS = (None, "value-iteration", "policy-iteration", "modified-policy-iteration")
@@ -36,16 +37,25 @@ def test_a_discount_near_one(model):
     np.testing.assert_allclose(result.v, best, rtol=0, atol=result.error_bound + 1e-7)
 
 
-@pytest.mark.parametrize("rewards", [(-2, -1, 0, 0, 0, 1, 3), (-1, 0, 0), (0, 0, 0, 0, 1), (-3, -2, -2, 1)])
+@pytest.mark.parametrize(
+    "rewards", [(-2, -1, 0, 0, 0, 1, 3), (-1, 0, 0), (0, 0, 0, 0, 1), (-3, -2, -2, 1), (-1, -1, 0, 1)]
+)
 @thorough
 @given(data=st.data())
 def test_total_reward_is_solved_or_refused_for_the_right_reason(rewards, data):
     model = data.draw(models(rewards))
-    values = np.array([total_values(*model.chain(policy)) for policy in model.policies()])
-    best = values.max(axis=0)
+    chains = [model.chain(policy) for policy in model.policies()]
+    values = np.array([total_values(P, r) for P, r in chains])
+    best = np.where(np.isnan(values), -np.inf, values).max(axis=0)
+    refused = best[0] == -np.inf
+    for P, r in chains:  # a loop that gains, or one that cancels and averages more than the best total
+        shares = limit(P)
+        for loop in shares[shares.diagonal() > 1e-9]:
+            worth = loop[loop > 1e-9] @ best[loop > 1e-9] if abs(loop @ r) < 1e-9 else 0
+            refused |= loop @ r > 1e-9 or worth < -1e-9
     mdp = model.mdp(start=np.eye(len(best))[0])
     for method in METHODS:
-        if not (best < np.inf).all() or best[0] == -np.inf:
+        if refused:
             with pytest.raises(SolveError, match=r"unbounded|undefined"):
                 solve(mdp, gamma=1, method=method)
             continue
@@ -67,19 +77,49 @@ def test_backward_induction(model, horizon, gamma):
     np.testing.assert_allclose(policy_values(mdp, result.policy, gamma, horizon), best, atol=1e-12)
 
 
+def restarted(model, start):
+    """The model in which entering the terminal state leads to the start instead."""
+    P = model.P.copy()
+    if model.ends:
+        P[..., -1] = 0
+        P += model.P[..., -1:] * start
+    return model._replace(P=P)
+
+
 @thorough
-@given(models(ends=False))
-def test_the_reward_per_step_is_found_or_differs_between_states(model):
-    best = np.max([limit(P) @ r for P, r in map(model.chain, model.policies())], axis=0)
-    if np.ptp(best) > 1e-9:
+@given(models(), st.integers(1, 2))
+def test_the_reward_per_step_is_found_or_differs_between_starts(model, origins):
+    start = np.arange(len(model.R)) < min(origins, len(model.R) - model.ends)
+    mdp, endless = model.mdp(start := start / start.sum()), restarted(model, start)
+    best = np.max([limit(P) @ r for P, r in map(endless.chain, model.policies())], axis=0)
+    assert optimal_reward_per_step(mdp) == pytest.approx(start @ best, abs=1e-9)
+    if np.ptp(best[start > 0]) > 1e-9:
         with pytest.raises(SolveError, match="multichain"):
-            solve(model.mdp(), method="relative-value-iteration")
+            solve(mdp, method="relative-value-iteration")
         return
-    result = solve(model.mdp(), method="relative-value-iteration")
-    P, r = model.chain(result.policy.choices)
+    result = solve(mdp, method="relative-value-iteration")
+    P, r = endless.chain(result.policy.choices)
     assert result.error_bound <= 1e-6
-    for found in (result.details["reward_per_step"], limit(P) @ r):
-        np.testing.assert_allclose(found, best, rtol=0, atol=result.error_bound + 1e-12)
+    assert result.details["reward_per_step"] == pytest.approx(start @ best, abs=result.error_bound + 1e-12)
+    np.testing.assert_allclose(limit(P) @ r, best, rtol=0, atol=result.error_bound + 1e-12)
+
+
+@thorough
+@given(models(), st.booleans(), st.randoms())
+def test_the_long_run_of_any_policy(model, mixed, random):
+    weights = model.legal * np.reshape([random.randint(1, 3) for _ in model.R.flat], model.R.shape)
+    weights = weights if mixed else np.eye(weights.shape[1])[weights.argmax(axis=1)]
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    start = np.arange(len(model.R)) < min(2, len(model.R) - model.ends)
+    mdp, r = model.mdp(start := start / start.sum()), (weights * model.R).sum(axis=1)
+    P, endless = (np.einsum("sa,sat->st", weights, m.P) for m in (model, restarted(model, start)))
+    assert evaluate(mdp, weights, per_step=True).value == pytest.approx(start @ limit(endless) @ r, abs=1e-9)
+    expected = start @ limit(P)
+    if model.ends and expected[-1] > 1e-9:
+        passing = limit(P).diagonal() < 1e-9
+        visits = np.linalg.solve((np.eye(len(r)) - P * passing[:, None]).T, start)
+        expected = np.append(np.where(expected > 1e-9, np.inf, visits)[:-1], 0)
+    np.testing.assert_allclose(occupancy(mdp, weights), expected, atol=1e-9)
 
 
 @thorough

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from tabrl import __version__, text
-from tabrl.cli import evaluate, fit, learn, predict, problems, progress, show, solve, sweep
+from tabrl.cli import evaluate, fit, learn, occupancy, predict, problems, progress, show, solve, sweep
 from tabrl.errors import TabrlError
 
 INTERRUPTED = 130
@@ -24,6 +24,7 @@ def build() -> typer.Typer:
         predict.predict,
         evaluate.evaluate,
         solve.solve,
+        occupancy.occupancy,
         fit.fit,
         sweep.sweep,
         show.show,

@@ -23,6 +23,9 @@ def evaluate(
         str | None, typer.Option(metavar="N", help="To simulate, if there is no model.")
     ] = None,
     method: Annotated[str | None, typer.Option(metavar="NAME", help="On a log, the estimator.")] = None,
+    per_step: Annotated[
+        bool, typer.Option("--per-step", help="The long-run reward per step, from a model.")
+    ] = False,
     seed: options.Seed = None,
     arguments: options.Arguments = None,
     trust: options.Trust = False,
@@ -46,6 +49,7 @@ def evaluate(
         else options.whole("time_limit", time_limit),
         episodes=options.whole("episodes", episodes),
         method=method,
+        per_step=per_step,
         seed=seed,
     )
     if as_json:

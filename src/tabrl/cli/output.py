@@ -53,7 +53,7 @@ def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -
         print_json(result.summary())
         return
     print(result)
-    if result.q is None:
+    if result.error_bound is None and result.q is None:  # a solution makes its table of q only on demand
         print()
         print_table(
             result.to_frame().drop(result.actions.columns("action") if result.policy else [], strict=False)

@@ -1,6 +1,6 @@
 """The form in which planners see a model, and its one-step operators.
 
-Small models are worked on with NumPy, so that they never wait for the compiler; large ones with kernels.
+The Bellman operator is (Tv)(s) = max over a of r(s, a) + γ Σ p(s′ | s, a) v(s′). Its residual is Tv − v.
 """
 
 from __future__ import annotations
@@ -8,18 +8,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from tabrl.kernels.planning import backups
+from tabrl.kernels.planning.advantages import advantages
+from tabrl.kernels.planning.tiers import tier
 from tabrl.planning.threads import shared
 from tabrl.problems.mdp.assembly import fair_sums
-from tabrl.problems.mdp.model import MDP
+from tabrl.problems.mdp.storage import ModelArrays
 
 T = TypeVar("T")
 
-EPS = float(np.finfo(float).eps)
+EPS = backups.EPS
 SMALL = 20_000  # outcomes
+_NOTHING = np.empty(0)
 
 
 class Backup(NamedTuple):
@@ -39,7 +43,7 @@ def remembered(function: Callable[[SparseModel], T]) -> Callable[[SparseModel], 
     def recall(model: SparseModel) -> T:
         if function.__name__ not in model.derived:
             model.derived[function.__name__] = function(model)
-        return model.derived[function.__name__]
+        return cast(T, model.derived[function.__name__])
 
     return recall
 
@@ -57,23 +61,23 @@ class SparseModel:
     successor: np.ndarray
     probability: np.ndarray
     reward: np.ndarray
-    derived: dict[str, Any] = field(default_factory=dict)
+    derived: dict[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.size = len(self.state_indptr) - 1
-        self.outcomes = len(self.successor)
+        self.state_indptr, self.indptr = frozen(self.state_indptr, np.uint32), frozen(self.indptr, np.uint32)
+        self.successor = frozen(self.successor, np.uint32)
+        self.probability, self.reward = frozen(self.probability, float), frozen(self.reward, float)
+        self.size, self.outcomes = len(self.state_indptr) - 1, len(self.successor)
+        self.work = self.size + len(self.reward) + self.outcomes  # what one pass visits
         self.small = self.outcomes <= SMALL
-        if not self.small:  # a writable array is another type to Numba, and would be compiled for again
-            for array in (self.state_indptr, *self.table):
-                array.flags.writeable = False
 
     @staticmethod
-    def of(mdp: MDP) -> SparseModel:
+    def of(mdp: ModelArrays) -> SparseModel:
         if "sparse" in mdp.derived:
-            return mdp.derived["sparse"]
+            return cast(SparseModel, mdp.derived["sparse"])
         allowed = mdp.pair_allowed
         reward = mdp.pair_reward if allowed is None else np.where(allowed, mdp.pair_reward, -np.inf)
-        known = {"ends": mdp.landing is not None}
+        known: dict[str, object] = {"ends": mdp.landing is not None}
         model = SparseModel(mdp.state_indptr, mdp.indptr, mdp.successor, mdp.probability, reward, known)
         if model.small:
             mdp.derived["sparse"] = model
@@ -84,27 +88,29 @@ class SparseModel:
         return self.indptr, self.successor, self.probability, self.reward
 
     @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.state_indptr, *self.table
+
+    @property
     @remembered
     def ends(self) -> bool:
         return bool(self.successor.max(initial=0) == self.size)
 
     @property
-    @remembered
     def counts(self) -> np.ndarray:
         """The number of outcomes of each pair."""
-        return self.indptr[1:] - self.indptr[:-1]
+        return np.subtract(self.indptr[1:], self.indptr[:-1])
 
     @property
     @remembered
     def pair_state(self) -> np.ndarray:
-        """The state of each pair."""
         return self.by_pair(np.arange(self.size, dtype=np.uint32))
 
     @property
     @remembered
     def rounding(self) -> float:
         """Bounds a backup's error relative to the largest value, with rows that sum to 1 but for rounding."""
-        return (2 * int((self.indptr[1:] - self.indptr[:-1]).max()) + 4) * EPS
+        return (2 * int(self.counts.max(initial=0)) + 4) * EPS
 
     def by_pair(self, by_state: np.ndarray) -> np.ndarray:
         """Each state's entry, once for each of its pairs."""
@@ -112,126 +118,105 @@ class SparseModel:
 
     def origins(self) -> np.ndarray:
         """The state that each outcome starts from."""
-        return self.pair_state.repeat(self.counts)
+        return np.arange(self.size, dtype=np.uint32).repeat(np.diff(self.indptr[self.state_indptr]))
 
     def noise(self, v: np.ndarray) -> float:
         """The residual below which rounding may hide any progress."""
         return self.rounding * largest(v)
 
     def paying(self, reward: np.ndarray) -> SparseModel:
-        return SparseModel(
-            self.state_indptr, self.indptr, self.successor, self.probability, reward, self.derived
-        )
+        return SparseModel(*self.arrays[:4], reward, self.derived)
 
     def leading_to(self, successor: np.ndarray) -> SparseModel:
-        return SparseModel(
-            self.state_indptr, self.indptr, successor.astype(np.uint32), self.probability, self.reward
-        )
+        return SparseModel(self.state_indptr, self.indptr, successor, self.probability, self.reward)
+
+    def ending_at(self, states: np.ndarray) -> SparseModel:
+        """The model that ends on entering one of `states`, a set with an entry for the sink."""
+        return self.leading_to(np.where(states.take(self.successor), np.uint32(self.size), self.successor))
 
     def sums(self, by_outcome: np.ndarray) -> np.ndarray:
         """Totals for each pair."""
-        return np.bincount(_pair_of_outcome(self), by_outcome, len(self.reward)).astype(float, copy=False)
+        return np.bincount(np.arange(len(self.reward)).repeat(self.counts), by_outcome, len(self.reward))
 
     def maxima(self, by_pair: np.ndarray) -> np.ndarray:
         """Maxima for each state."""
-        return np.maximum.reduceat(by_pair, self.state_indptr[:-1])
-
-    def first_of(self, wanted: np.ndarray) -> np.ndarray:
-        """The first `wanted` pair of each state, which must have one."""
-        pairs = wanted.nonzero()[0]
-        return pairs[pairs.searchsorted(self.state_indptr[:-1])]
+        return by_pair.take(self.greedy(by_pair))
 
     def greedy(self, q: np.ndarray) -> np.ndarray:
-        return self.first_of(q == self.by_pair(self.maxima(q)))
+        """The first pair of the highest `q` in each state."""
+        choice = np.empty(self.size, np.int64)
+        shared(backups.greedy, self.size, len(q), self.state_indptr, frozen(q, float), choice)
+        return choice
 
     def backup(
         self, gamma: float, v: np.ndarray, last: Backup | None = None, drift: float = np.inf
     ) -> Backup:
         """Overwrites `last`. If no q has risen by more than `drift` since, hopeless pairs are skipped."""
         best = np.zeros(self.size + 1)
-        if self.small:
-            q = self.reward + gamma * self.sums(self.probability * v.take(self.successor))
-            best[:-1] = self.maxima(q)
-            return Backup(q, best, self.first_of(q == best.take(self.pair_state)), *self._range(best, v))
-        from tabrl.kernels.planning.backups import backup
-
         q, choice = (
             (last.q, last.choice) if last else (np.empty(len(self.reward)), np.empty(self.size, np.int64))
         )
-        arguments = (self.state_indptr, *self.table, gamma, v, q, best, choice, drift)
-        return Backup(q, best, choice, *self._joined(shared(backup, self.size, self.outcomes, *arguments)))
+        ranges = shared(backups.backup, self.size, self.work, *self.arrays, gamma, v, q, best, choice, drift)
+        return Backup(q, best, choice, *self._joined(ranges))
 
     def advance(self, gamma: float, v: np.ndarray, out: np.ndarray) -> tuple[float, float]:
         """A chain's backup, written to `out`. Returns the residual's range."""
-        if self.small:
-            out[:-1] = self.reward + gamma * self.sums(self.probability * v.take(self.successor))
-            return self._range(out, v)
-        from tabrl.kernels.planning.backups import advance
-
-        return self._joined(shared(advance, self.size, self.outcomes, *self.table, gamma, v, out))
+        return self._joined(shared(backups.advance, self.size, self.work, *self.table, gamma, v, out))
 
     def sweep(
         self, gamma: float, v: np.ndarray, order: np.ndarray, threshold: float = 0.0
     ) -> tuple[int, int]:
         """Gauss–Seidel in place. Returns the first and last place in `order` that moved, or -1."""
-        from tabrl.kernels.planning.backups import sweep
-
-        indptr, successor, probability, reward = map(frozen, self.table)
-        return sweep(
-            frozen(self.state_indptr), indptr, successor, probability, reward, gamma, v, order, threshold
-        )
+        return tier(backups.sweep, self.work)(*self.arrays, gamma, v, order, threshold)
 
     def relative_to(self, gamma: float, v: np.ndarray) -> tuple[SparseModel, np.ndarray]:
         """The model whose values are this one's minus `v`, and how far rounding may have raised its rewards.
 
-        They are never too low. Summing differences keeps the error in proportion to a step, not to a value.
+        They are never too low.
         """
-        if self.small:
-            terms = self.probability * (v.take(self.successor) - v.take(self.origins()))
-            change, error = self.sums(terms), self.sums(abs(terms))
-        else:
-            from tabrl.kernels.planning.backups import differences
+        upper, slack = np.empty(len(self.reward)), np.empty(len(self.reward))
+        shared(advantages, self.size, self.work, *self.arrays, gamma, v, self.rounding, upper, slack)
+        return self.paying(upper), slack
 
-            change, error = np.empty(len(self.reward)), np.empty(len(self.reward))
-            shared(
-                differences, self.size, self.outcomes, self.state_indptr, *self.table[:3], v, change, error
-            )
-        rent = self.by_pair((1 - gamma) * v)
-        change *= gamma
-        change += self.reward
-        change -= rent
-        error *= self.rounding / (3 * EPS)
-        error += np.abs(rent, out=rent)
-        np.add(error, np.abs(change, out=rent), out=error, where=self.reward > -np.inf)
-        error *= 3 * EPS
-        change += error
-        error *= 2
-        return self.paying(change), error
+    def most_advantage(self, gamma: float, v: np.ndarray) -> float:
+        """The largest reward of `relative_to`, without the memory."""
+        arguments = (*self.arrays, gamma, v, self.rounding, _NOTHING, _NOTHING)
+        return max(shared(advantages, self.size, self.work, *arguments))
 
     def take(self, pairs: np.ndarray, state_indptr: np.ndarray | None = None) -> SparseModel:
         """The model with only `pairs`; by default one for each state, which makes it a policy's chain."""
-        counts = self.indptr[1:].take(pairs) - self.indptr.take(pairs)
+        pairs = pairs.astype(np.int64, copy=False)
         indptr = np.zeros(len(pairs) + 1, np.uint32)
-        counts.cumsum(out=indptr[1:])
+        (self.indptr[1:].take(pairs) - self.indptr.take(pairs)).cumsum(out=indptr[1:])
         total = int(indptr[-1])
-        if total <= SMALL:
-            places = (self.indptr.take(pairs) - indptr[:-1].astype(np.int64)).repeat(counts) + np.arange(
-                total
-            )
-            successor, probability = self.successor.take(places), self.probability.take(places)
-        else:
-            from tabrl.kernels.planning.backups import gather
+        successor, probability = np.empty(total, np.uint32), np.empty(total)
+        shared(
+            backups.gather,
+            len(pairs),
+            total + len(pairs),
+            *self.table[:3],
+            pairs,
+            indptr,
+            successor,
+            probability,
+        )
+        if state_indptr is None:
+            state_indptr = np.arange(len(pairs) + 1, dtype=np.uint32)
+        return SparseModel(state_indptr, indptr, successor, probability, self.reward.take(pairs))
 
-            successor, probability = np.empty(total, np.uint32), np.empty(total)
-            shared(gather, len(pairs), total, *self.table[:3], pairs, indptr, successor, probability)
-        state_indptr = (
-            np.arange(len(pairs) + 1, dtype=np.uint32)
-            if state_indptr is None
-            else state_indptr.astype(np.uint32)
-        )
-        return SparseModel(
-            state_indptr, indptr, successor, probability, self.reward.take(pairs), {"counts": counts}
-        )
+    def within(self, states: np.ndarray, usable: np.ndarray | None = None) -> tuple[SparseModel, np.ndarray]:
+        """The model of `states` alone, in that order, where any other ends; and its pairs' numbers here."""
+        begin = self.state_indptr.take(states).astype(np.int64)
+        counts = self.state_indptr[1:].take(states) - begin
+        state_indptr = np.append(0, counts.cumsum())
+        pairs = (begin - state_indptr[:-1]).repeat(counts) + np.arange(state_indptr[-1])
+        if usable is not None:
+            kept = usable.take(pairs)
+            pairs, state_indptr = pairs[kept], np.append(0, kept.cumsum()).take(state_indptr)
+        place = np.full(self.size + 1, len(states), np.uint32)
+        place[states] = np.arange(len(states))
+        part = self.take(pairs, state_indptr)
+        return part.leading_to(place.take(part.successor)), pairs
 
     def mixed(self, shares: np.ndarray) -> SparseModel:
         """The chain of the policy that takes each pair with its share. Each state's must sum to 1."""
@@ -245,26 +230,19 @@ class SparseModel:
             fair_sums(shares * used.reward, used.state_indptr[:-1]),
         )
 
-    def _range(self, new: np.ndarray, old: np.ndarray) -> tuple[float, float]:
-        with np.errstate(invalid="ignore"):  # infinite values have no residual
-            residual = new - old if self.ends else new[:-1] - old[:-1]
-        return float(residual.min()), float(residual.max())
-
     def _joined(self, ranges: list[tuple[float, float]]) -> tuple[float, float]:
         lows, highs = zip(*ranges, *[(0.0, 0.0)] * self.ends, strict=True)
         return min(lows), max(highs)
 
 
-@remembered
-def _pair_of_outcome(model: SparseModel) -> np.ndarray:
-    return np.arange(len(model.reward), dtype=np.intp if model.small else np.int32).repeat(model.counts)
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def frozen(array: np.ndarray, dtype: type) -> np.ndarray:
+    """A read-only view. To Numba a writable array is another type, which would be compiled for again."""
+    array = np.ascontiguousarray(array, dtype)
+    if array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array
 
 
 def largest(values: np.ndarray) -> float:
-    return float(max(values.max(), -values.min()))
+    return float(max(values.max(initial=0), -values.min(initial=0)))

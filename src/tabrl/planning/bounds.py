@@ -17,9 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl.errors import SolveError
+from tabrl.kernels.planning.advantages import costs
 from tabrl.planning.bellman import EPS, SparseModel, largest
+from tabrl.planning.effort import Effort
 from tabrl.planning.solvers.default import automatic
-from tabrl.planning.solvers.iteration import Effort, Endless
+from tabrl.planning.solvers.iteration import Endless
+from tabrl.planning.threads import shared
 
 Method = Callable[[SparseModel, float, float, Effort], np.ndarray]
 
@@ -30,7 +33,7 @@ ROUNDS = 5
 
 class Proof(NamedTuple):
     v: np.ndarray
-    q: np.ndarray
+    q: np.ndarray | None  # by pair, if the proof gave it for free
     policy: np.ndarray
     bound: float
     taken: np.ndarray | None = None  # at γ = 1, all the pairs that the bound lets a policy choose from
@@ -50,24 +53,40 @@ class Unproven(SolveError):
         return "Episodes can last too long for floating point to prove the values. Use a smaller gamma."
 
 
-def proven(model: SparseModel, gamma: float, tol: float | None, method: Method, effort: Effort) -> Proof:
-    """The optimal values to within `tol`. At γ = 1 every state must be able to finish."""
+def proven(
+    model: SparseModel,
+    gamma: float,
+    tol: float | None,
+    method: Method,
+    effort: Effort,
+    slack: np.ndarray | None = None,
+) -> Proof:
+    """The optimal values to within `tol`. At γ = 1 every state must be able to finish.
+
+    The true rewards may be up to `slack` below the model's.
+    """
     # With tiny rewards an absolute tolerance would accept any policy.
-    aim = tol or DEFAULT_TOL * min(1.0, _reward_scale(model))
-    target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-4)
-    base, slack, best = np.zeros(model.size + 1), None, np.inf
+    aim = tol or DEFAULT_TOL * min(1.0, reward_scale(model))
+    target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-5)
+    base, best = np.zeros(model.size + 1), np.inf
+    helper = effort
     for attempt in range(ROUNDS):
-        try:
-            v = method(model, gamma, target, effort)
+        try:  # a named method runs once, as in the textbook; a correction only answers for rounding
+            v = (
+                method(model, gamma, target, effort)
+                if attempt == 0
+                else automatic(model, gamma, target, helper)
+            )
         except Endless as loop:  # rewritten rewards are rounded up, so a gain among them shows nothing
             raise Endless(loop.state, loop.gaining and attempt == 0) from None
+        helper = helper if attempt else Effort(route=effort.route)
         check_finite(v)
         bound = np.inf
         if gamma < 1:
             proof = discounted(model, gamma, v)
             v = proof.v
             if slack is not None:
-                proof = _moved(model, proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
+                proof = _moved(proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
             if _enough(proof, aim, tol, best):
                 return proof
             bound = proof.bound
@@ -76,13 +95,15 @@ def proven(model: SparseModel, gamma: float, tol: float | None, method: Method, 
         base, slack = base + v, error if slack is None else np.add(slack, error, out=error)
         if gamma == 1 or attempt > 1:  # with endings, this proof does not suffer from 1 / (1 − γ)
             try:
-                proof = _moved(model, _weighted(model, gamma, slack, effort.route, attempt), base, 0.0)
+                proof = _moved(_weighted(model, gamma, slack, helper.route, attempt), base, 0.0)
                 if _enough(proof, aim, tol, best):
                     return proof
                 bound = min(bound, proof.bound)
             except Endless as loop:  # perhaps the values are still too rough to show that the loop loses
                 if attempt == ROUNDS - 1:
                     raise Endless(loop.state, gaining=False) from None
+        if attempt and gamma == 1:  # what sweeps have missed twice is a mode too slow for them to see
+            helper.route = "policy-iteration"
         target *= min(0.1, max(aim / bound / 10, 1e-6))
         best = min(best, bound)
     raise Unproven(best, tol, base)
@@ -125,27 +146,25 @@ def discounted(model: SparseModel, gamma: float, v: np.ndarray) -> Proof:
 def _weighted(model: SparseModel, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
     """The proof for values of zero, where the true rewards are up to `slack` below those of `model`."""
     policy = model.greedy(model.reward)
-    taken = model.reward + slack >= model.by_pair(model.reward.take(policy) - slack.take(policy))
-    cost = np.where(taken, np.maximum(model.reward, slack - model.reward), model.reward)
+    taken, cost = np.empty(len(slack), bool), np.empty(len(slack))
+    shared(costs, model.size, model.work, model.state_indptr, model.reward, slack, policy, taken, cost)
     # A margin on every step leaves room for solving only roughly, but adds up over long episodes.
     margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
     margin *= 1e-3 ** max(attempt - 1, 0)
-    reach = automatic(model.paying(cost + margin), gamma, margin / 4, Effort(route=route))
-    excess, _ = model.paying(cost).relative_to(gamma, reach)
-    bound = float(reach.max()) if excess.reward.max() < 0 else np.inf
-    return Proof(np.zeros(model.size + 1), model.reward, policy, bound, taken)
+    cost += margin
+    raised = model.paying(cost)
+    reach = automatic(raised, gamma, margin / 2, Effort(route=route))
+    bound = float(reach.max()) if raised.most_advantage(gamma, reach) < 0.9 * margin else np.inf
+    return Proof(np.zeros(model.size + 1), None, policy, bound, taken)
 
 
-def _moved(model: SparseModel, proof: Proof, base: np.ndarray, error: float) -> Proof:
+def _moved(proof: Proof, base: np.ndarray, error: float) -> Proof:
     """A proof about values relative to `base`, as one about the values themselves."""
     v = base + proof.v
-    bound = proof.bound + error + ROUNDS * EPS * largest(v)
-    q = model.by_pair(base)
-    q += proof.q
-    return proof._replace(v=v, q=q, bound=bound)
+    return proof._replace(v=v, q=None, bound=proof.bound + error + ROUNDS * EPS * largest(v))
 
 
-def _reward_scale(model: SparseModel) -> float:
+def reward_scale(model: SparseModel) -> float:
     top = float(model.reward.max())
     if abs(top) >= 1:
         return abs(top)

@@ -1,12 +1,19 @@
 """The values of a chain: the linear system v = r + γPv. At γ = 1 the chain must end from every state."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tabrl.errors import SolveError
-from tabrl.planning import graphs
-from tabrl.planning.bellman import EPS, SparseModel, frozen, largest
+from tabrl.kernels.planning.banded import eliminate, profile
+from tabrl.kernels.planning.tiers import tier
+from tabrl.planning.bellman import SparseModel, largest
+from tabrl.planning.components import by_components, ordering
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 DENSE = 600  # states
 QUICK = 200  # states, up to which a dense solve takes less time than looking for a better way
@@ -17,26 +24,29 @@ TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected
 _CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
 
 
+class TooLong(SolveError):
+    """A policy's episodes are so long that rounding would swamp its values."""
+
+    def __str__(self) -> str:
+        return "Episodes last too long for floating point to value them. Use a smaller gamma."
+
+
 def chain_values(
     chain: SparseModel, gamma: float, guess: np.ndarray | None = None, leeway: float = 0.0
 ) -> np.ndarray:
     """Exact but for rounding, or to a residual of `leeway` where that is quicker. `guess` only saves time."""
-    if chain.outcomes == chain.size:
-        return _by_skipping(chain, gamma, guess, leeway)
-    if chain.size > DENSE or not chain.small:
-        v = _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)
-        if v is not None:
-            return v
-    if QUICK < chain.size <= DENSE and (v := _by_components(chain, gamma)) is not None:
-        return v
-    if chain.size > DENSE and 2 * np.count_nonzero(chain.counts == 1) > chain.size:
-        return _by_skipping(chain, gamma, guess, leeway)
-    if chain.size > DENSE and (1 - gamma) * TRUSTED_STEPS >= 1:
-        guess, exact = _by_mixing(chain, gamma, guess, leeway)
-        if exact:
-            return guess
-    # The values of a reward of 1 are the expected steps, which show whether the answer can be trusted.
+    # The values of a reward of 1 are the expected steps, which show whether an answer can be trusted.
     doubtful = (1 - gamma) * TRUSTED_STEPS < 1
+    if chain.size > QUICK:
+        if (v := _banded(chain, gamma, BAND_WORK * chain.outcomes, BAND_ROOM * chain.outcomes)) is not None:
+            return v
+        if chain.size > DENSE and not doubtful and chain.outcomes > 2 * chain.size:
+            guess, exact = _by_mixing(chain, gamma, guess, leeway)
+            if exact:
+                return guess
+        v = by_components(chain, gamma, leeway, guess)[0]
+        if v is not None and not (doubtful and _lasts_long(chain, gamma)):
+            return v
     sides = np.column_stack([chain.reward, np.ones(chain.size)]) if doubtful else chain.reward[:, None]
     dense = chain.size <= DENSE or chain.size**2 <= 8 * chain.outcomes
     try:
@@ -48,41 +58,38 @@ def chain_values(
         if v is not None:
             return v
         if not 0.5 < solved[:, 1].min() <= solved[:, 1].max() < 1e12:
-            raise SolveError("Episodes last too long for floating point to value them. Use a smaller gamma.")
+            raise TooLong
     return np.append(solved[:, 0], 0.0)
 
 
-def _by_skipping(chain: SparseModel, gamma: float, guess: np.ndarray | None, leeway: float) -> np.ndarray:
-    """Skip the states that have one outcome, and solve the smaller chain of the others.
-
-    The return of 2n certain steps is that of n, and of n more from where those lead.
-    """
-    certain = np.append(chain.counts == 1, False)
-    ahead = np.arange(chain.size + 1)
-    ahead[certain] = chain.successor.take(chain.indptr[certain])
-    paid, steps, span = np.append(chain.reward, 0.0) * certain, certain.astype(float), 1
-    while gamma**span > EPS**2 and span < 2**63 and certain.take(ahead).any():
-        paid += gamma**span * paid.take(ahead)
-        steps += steps.take(ahead)
-        ahead, span = ahead.take(ahead), 2 * span
-    kept = np.flatnonzero(~certain[:-1])
-    if not len(kept):
-        return paid
-
-    place = np.full(chain.size + 1, len(kept), np.uint32)
-    place[kept] = np.arange(len(kept))
-    rest, discount, landing = chain.take(kept), gamma**steps, place.take(ahead)
-    onward, row_ends = rest.probability * discount.take(rest.successor), rest.indptr[1:].astype(np.intp)
-    # What the skipped steps discount away becomes a chance of ending.
-    smaller = SparseModel(
-        rest.state_indptr,
-        rest.indptr + rest.state_indptr,
-        np.insert(landing.take(rest.successor), row_ends, len(kept)),
-        np.insert(onward, row_ends, rest.sums(rest.probability - onward)),
-        rest.reward + gamma * rest.sums(rest.probability * paid.take(rest.successor)),
+def expected_visits(chain: SparseModel, start: np.ndarray) -> np.ndarray:
+    """The steps taken in each state until the end: x = start + Pᵀx, the values of the reversed chain."""
+    origin = chain.origins()
+    moving = chain.successor != origin
+    leaving = chain.sums(chain.probability * moving)
+    inner = np.flatnonzero(moving & (chain.successor < chain.size))
+    # The unknowns are the departures, x × leaving, so that a state which seldom moves loses no digits.
+    flow = chain.probability[inner] / leaving[origin[inner]]
+    # A row must sum to 1, and what an ending takes up, even if negative, is worth nothing.
+    rest = 1 - np.bincount(chain.successor[inner], flow, chain.size)
+    row = np.append(chain.successor[inner], np.arange(chain.size))
+    order = row.argsort(kind="stable")
+    backward = SparseModel(
+        chain.state_indptr,
+        row[order].searchsorted(np.arange(chain.size + 1)),
+        np.append(origin[inner], np.full(chain.size, chain.size))[order],
+        np.append(flow, rest)[order],
+        start,
     )
-    v = chain_values(smaller, gamma, None if guess is None else np.append(guess.take(kept), 0.0), leeway)
-    return paid + discount * v.take(landing)
+    return np.divide(chain_values(backward, 1.0)[:-1].clip(min=0), leaving)
+
+
+def _lasts_long(chain: SparseModel, gamma: float) -> bool:
+    """Whether a small residual may hide a large error. Without loops there is none."""
+    if not ordering(chain).room[0]:
+        return False
+    steps = by_components(chain.paying(np.ones(chain.size)), gamma, 0.1)[0]
+    return steps is None or not largest(steps) < TRUSTED_STEPS
 
 
 def _by_mixing(
@@ -111,32 +118,17 @@ def _by_mixing(
     return v, False
 
 
-def _by_components(chain: SparseModel, gamma: float) -> np.ndarray | None:
-    """With each state after those that it leads to, elimination has work to do only inside loops."""
-    _, order = graphs.components(chain)
-    place = np.full(chain.size + 1, chain.size)
-    place[order] = np.arange(chain.size)
-    ordered = chain.take(order.astype(np.int64))
-    v = _banded(ordered.leading_to(place[ordered.successor]), gamma, chain.size**3 / 30, chain.size**2)
-    return None if v is None else v[place]
-
-
 def _banded(chain: SparseModel, gamma: float, most_work: float, most_room: float) -> np.ndarray | None:
-    from tabrl.kernels.planning.banded import eliminate, profile
-
     size = chain.size
-    indptr, successor, probability, reward = map(frozen, chain.table)
     left, starts = np.empty(size, np.uint32), np.zeros(size + 1, np.int64)
-    work = profile(indptr, successor, left, starts)
+    work = tier(profile, chain.work)(chain.indptr, chain.successor, left, starts)
     if work > most_work or starts[-1] > most_room:
         return None
     factor, row, leak, v = np.empty(starts[-1]), np.zeros(size + 1), np.empty(size), np.zeros(size + 1)
     stride = max(1, int(size * _CHUNK / (work + _CHUNK / 2)))
+    run = tier(eliminate, chain.work + int(work))
     for begin in range(0, size, stride):
-        end = min(begin + stride, size)
-        eliminate(
-            begin, end, indptr, successor, probability, reward, gamma, left, starts, factor, row, leak, v
-        )
+        run(begin, min(begin + stride, size), *chain.table, gamma, left, starts, factor, row, leak, v)
     return v
 
 
@@ -172,15 +164,15 @@ def _sparse(
     )
     matrix = sparse.diags_array(1 - gamma + gamma * chain.sums(chain.probability * moving)) - moves
     if not _thin(moves):
-        _, order = graphs.components(chain)
+        order = ordering(chain).order
         solved = [_krylov(chain, gamma, matrix, order, sides[:, 0], guess, leeway)]
         solved += [_krylov(chain, gamma, matrix, order, side, None, 0.0) for side in sides.T[1:]]
         if all(column is not None for column in solved):
             return np.array(solved).T
-    return splu(matrix.tocsc()).solve(sides)
+    return np.asarray(splu(matrix.tocsc()).solve(sides))
 
 
-def _thin(moves: Any) -> bool:
+def _thin(moves: csr_array) -> bool:
     """Whether few states separate the rest, as on a line or a map, so that factors stay sparse."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
@@ -197,7 +189,7 @@ def _thin(moves: Any) -> bool:
 def _krylov(
     chain: SparseModel,
     gamma: float,
-    matrix: Any,
+    matrix: csr_array,
     order: np.ndarray,
     side: np.ndarray,
     guess: np.ndarray | None,

@@ -6,8 +6,10 @@ import numpy as np
 
 from tabrl.errors import PolicyError, SolveError
 from tabrl.planning import graphs
+from tabrl.planning.average_reward.chains import class_gains
 from tabrl.planning.bellman import SparseModel
 from tabrl.planning.linear_systems import chain_values
+from tabrl.planning.optimum import optimum
 from tabrl.planning.solvers.backward_induction import best_within, chain_within
 from tabrl.problems.mdp.model import MDP
 from tabrl.results.policy import Policy
@@ -22,15 +24,7 @@ def policy_values(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None
     gamma = float(gamma)
     if policy.horizon is not None:
         return _time_dependent(mdp, policy, gamma, time_limit)
-    chain, faulty = _chain(mdp, policy.choices, policy.weights)
-    spoiled = np.zeros(chain.size, bool)
-    if faulty.any():
-        spoiled = _reaching(chain, faulty, time_limit)
-        if mdp.start[spoiled].any():
-            reached = mdp.start > 0
-            while not (reached & faulty).any():
-                reached = reached | _next(chain, reached)
-            _refuse(mdp, policy.choices, policy.weights, int((reached & faulty).argmax()))
+    chain, spoiled = policy_chain(mdp, policy, time_limit)
     if time_limit is not None:
         v = chain_within(chain, gamma, int(time_limit))[:-1]
     else:
@@ -41,6 +35,21 @@ def policy_values(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None
     return v
 
 
+def policy_chain(mdp: MDP, policy: Policy, time_limit: int | None = None) -> tuple[SparseModel, np.ndarray]:
+    """The chain that a policy makes of a model, and the states that can lead to one where it has no answer.
+
+    If an episode can start in such a state, that is an error.
+    """
+    chain, faulty = _chain(mdp, policy.choices, policy.weights)
+    spoiled = _reaching(chain, faulty, time_limit) if faulty.any() else faulty
+    if mdp.start[spoiled].any():
+        reached = mdp.start > 0
+        while not (reached & faulty).any():
+            reached = reached | _next(chain, reached)
+        _refuse(mdp, policy.choices, policy.weights, int((reached & faulty).argmax()))
+    return chain, spoiled
+
+
 def exact_value(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None = None) -> float:
     """The policy's expected return from the model's start."""
     return from_start(mdp, policy_values(mdp, policy, gamma, time_limit))
@@ -48,16 +57,14 @@ def exact_value(mdp: MDP, policy: Policy, gamma: float, time_limit: int | None =
 
 def optimal_value(mdp: MDP, gamma: float, time_limit: int | None = None) -> float:
     """The best expected return from the start. Under a time limit the best policy may depend on time."""
-    from tabrl.planning.api import solve
-
     key = ("optimum", gamma, time_limit)
     if key not in mdp.derived:
         if time_limit is None:
-            v = solve(mdp, gamma=gamma).v
+            v = optimum(mdp, gamma).v[:-1]
         else:
             v = best_within(SparseModel.of(mdp), float(gamma), time_limit)[:-1]
         mdp.derived[key] = from_start(mdp, v)
-    return mdp.derived[key]
+    return float(mdp.derived[key])
 
 
 def from_start(mdp: MDP, v: np.ndarray) -> float:
@@ -92,13 +99,6 @@ def _next(chain: SparseModel, states: np.ndarray) -> np.ndarray:
     return graphs.only(chain, chain.successor[states.repeat(chain.counts)])[:-1]
 
 
-def _ending_at(chain: SparseModel, states: np.ndarray) -> SparseModel:
-    """The chain that ends on entering one of `states`."""
-    return chain.leading_to(
-        np.where(np.append(states, True).take(chain.successor), chain.size, chain.successor)
-    )
-
-
 def _totals(chain: SparseModel) -> np.ndarray:
     """Undiscounted values. A class that is never left is worth 0, ±inf, or NaN if its rewards cancel."""
     label = graphs.closed_classes(chain)
@@ -106,17 +106,14 @@ def _totals(chain: SparseModel) -> np.ndarray:
     if not closed.any():
         return chain_values(chain, 1.0)[:-1]
     gains, loses = (closed & np.isin(label, label[sign * chain.reward > 0]) for sign in (1, -1))
-    if (mixed := gains & loses).any():  # the sign is that of one round trip from a state of the class
-        homes = np.unique(np.where(mixed, label, -1), return_index=True)[1]
-        home = np.zeros(chain.size + 1, int)
-        home[label[homes]] = homes
-        trip = _ending_at(chain, ~mixed | graphs.only(chain, homes)[:-1])
+    if (mixed := gains & loses).any():
         net, gross = (
-            chain_values(trip.paying(r), 1.0)[home[label]] for r in (chain.reward, abs(chain.reward))
+            class_gains(chain.paying(r), np.where(mixed, label, -1))
+            for r in (chain.reward, abs(chain.reward))
         )
         gains &= ~(mixed & (net < -1e-10 * gross))
         loses &= ~(mixed & (net > 1e-10 * gross))
-    v = chain_values(_ending_at(chain, closed), 1.0)[:-1]
+    v = chain_values(chain.ending_at(np.append(closed, True)), 1.0)[:-1]
     gains, loses = _reaching(chain, gains), _reaching(chain, loses)
     v[gains], v[loses], v[gains & loses] = np.inf, -np.inf, np.nan
     return v

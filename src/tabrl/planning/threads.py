@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from tabrl.kernels.planning.tiers import tier
 
 T = TypeVar("T")
 
-WORK_PER_THREAD = 100_000  # outcomes; less does not pay for waking a thread
+WORK_PER_THREAD = 120_000  # states, pairs and outcomes; less does not pay for waking a thread
 MOST_THREADS = 8  # backups are bound by memory well before this
 
 
@@ -16,8 +18,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def shared(kernel: Callable[..., T], size: int, work: int, *arguments: Any) -> list[T]:
+def shared(kernel: Callable[..., T], size: int, work: int, *arguments: object) -> list[T]:
     """`kernel(begin, end, *arguments)` on stretches that cover `size`."""
+    kernel = tier(kernel, work)
     if work < 2 * WORK_PER_THREAD:
         return [kernel(0, size, *arguments)]
     parts = min(cores(), work // WORK_PER_THREAD, MOST_THREADS)

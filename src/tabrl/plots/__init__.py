@@ -27,7 +27,7 @@ def plot(
     """
     import matplotlib
 
-    from tabrl.plots import curves, logs, maps
+    from tabrl.plots import curves, logs, maps, solves
     from tabrl.results.result import Result
 
     if path is not None:
@@ -43,6 +43,8 @@ def plot(
             "curve": (bool(shown.history), curves.of_result),
             "values": (True, maps.values),
         }
+        if "delta" in shown.history:  # whoever tracked a solve wants to see that first
+            possible = {"curve": possible["curve"]} | possible | {"curve": (True, solves.convergence)}
         drawings = {name: draw for name, (suits, draw) in possible.items() if suits}
     kind = checks.choice("kind", kind or ("curve" if metric else next(iter(drawings))), KINDS)
     if kind not in drawings:

@@ -116,15 +116,18 @@ class Result(_Absent):
 
     def q_value(self, state: Any, action: Any) -> float:
         """The value of taking `action` in `state`: -inf if it is illegal, NaN if a log never showed it."""
-        return float(self._action_values()[self.states.index(state), self.actions.index(action, "action")])
+        return float(self._q_row(self.states.index(state))[self.actions.index(action, "action")])
 
     def best_actions(self, state: Any, tol: float | None = None) -> list[Any]:
         """Every action within `tol` of the best; by default, those that the error bound cannot tell apart."""
-        row = self._action_values()[self.states.index(state)]
+        row = self._q_row(self.states.index(state))
         if np.isnan(row).all():
             raise LabelError(f"No action was seen in state {state!r}.")
         tol = 2 * (self.error_bound or 0.0) if tol is None else tol
         return [self.actions[int(action)] for action in np.flatnonzero(row >= np.nanmax(row) - tol)]
+
+    def _q_row(self, state: int) -> np.ndarray:
+        return np.asarray(self._action_values()[state])
 
     def _action_values(self) -> np.ndarray:
         if self.q is None:

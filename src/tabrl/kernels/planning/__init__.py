@@ -1,1 +1,1 @@
-"""Compiled pieces of planning. Their arrays are those of `tabrl.planning.bellman.SparseModel`."""
+"""The loops of planning, over the arrays of `tabrl.planning.bellman.SparseModel`. `tiers` runs them."""

@@ -1,43 +1,45 @@
-"""Bellman backups. Those that take `begin` and `end` work on that stretch of states, so threads can share."""
+"""Bellman backups: q(s, a) = r(s, a) + γ Σ p(s′ | s, a) v(s′), and its maximum over a.
 
+Those that take `begin` and `end` work on that stretch of states, so that threads can share a model.
+"""
+
+from math import inf
 from typing import Any
 
-import numpy as np
 from numpy import ndarray as Array
-from numpy import uint64
 
-from tabrl.kernels.intrinsics import either, prefetch
-from tabrl.kernels.jit import inline, kernel
+from tabrl.kernels.planning.tiers import helper, prefetch, u
 
 Index = Any  # unsigned when compiled, which a Python range cannot express
-ONE = uint64(1)
-AHEAD = uint64(6)  # states; rows that are picked out of a large model are asked for this early
+AHEAD = 6  # states; rows that are picked out of a large model are asked for this early
+EPS = 2.0**-52
 
 
-@inline
-def span(bounds: Array, index: Index) -> Index:
-    """The entries of one row. Unsigned indices spare Numba its checks for negative ones."""
-    return range(uint64(bounds[index]), uint64(bounds[index + ONE]))
+@helper
+def span(indptr: Array, row: Index) -> Index:
+    """The entries of one row."""
+    return range(u(indptr[row]), u(indptr[u(row + 1)]))
 
 
-@inline
-def expected(indptr: Array, successor: Array, probability: Array, v: Array, pair: Index) -> float:
+@helper
+def q_value(
+    indptr: Array, successor: Array, probability: Array, reward: Array, gamma: float, v: Array, pair: Index
+) -> float:
     total = 0.0
     for outcome in span(indptr, pair):
         total += probability[outcome] * v[successor[outcome]]
-    return total
+    return reward[pair] + gamma * total
 
 
-@inline
+@helper
 def _ask_for(indptr: Array, successor: Array, probability: Array, pair: Index) -> None:
-    begin, last = indptr[uint64(pair)], indptr[uint64(pair) + ONE] - 1
+    begin, last = indptr[u(pair)], indptr[u(pair + 1)] - 1
     prefetch(successor, begin)
     prefetch(successor, last)
     prefetch(probability, begin)
     prefetch(probability, last)
 
 
-@kernel
 def backup(
     begin: int,
     end: int,
@@ -58,30 +60,29 @@ def backup(
     A finite `drift` says that no entry of `q` has risen by more than that since the last call. A pair that
     cannot have overtaken the last choice is then skipped, and keeps an upper bound in place of its value.
     """
-    low, high = np.inf, -np.inf
-    for state in range(uint64(begin), uint64(end)):
-        top, chosen = -np.inf, uint64(state_indptr[state])
-        if drift < np.inf:
-            if state + AHEAD < uint64(end):
-                soon = state + AHEAD
+    low, high = inf, -inf
+    for state in range(u(begin), u(end)):
+        top, chosen = -inf, u(state_indptr[state])
+        if drift < inf:
+            soon = u(state + AHEAD)
+            if soon < u(end):
                 _ask_for(indptr, successor, probability, choice[soon])
                 for pair in span(state_indptr, soon):
-                    _ask_for(
-                        indptr, successor, probability, either(q[pair] + drift > v[soon], pair, choice[soon])
-                    )
-            held = chosen = uint64(choice[state])
-            top = q[held] = reward[held] + gamma * expected(indptr, successor, probability, v, held)
+                    wanted = pair if q[pair] + drift > v[soon] else u(choice[soon])
+                    _ask_for(indptr, successor, probability, wanted)
+            held = chosen = u(choice[state])
+            top = q[held] = q_value(indptr, successor, probability, reward, gamma, v, held)
             for pair in span(state_indptr, state):
                 if pair != held:
                     value = q[pair] + drift
                     if value > top:
-                        value = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
+                        value = q_value(indptr, successor, probability, reward, gamma, v, pair)
                         chosen = pair if value > top else chosen
                         top = max(top, value)
                     q[pair] = value
         else:
             for pair in span(state_indptr, state):
-                value = q[pair] = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
+                value = q[pair] = q_value(indptr, successor, probability, reward, gamma, v, pair)
                 chosen = pair if value > top else chosen
                 top = max(top, value)
         best[state], choice[state] = top, chosen
@@ -89,7 +90,6 @@ def backup(
     return low, high
 
 
-@kernel
 def advance(
     begin: int,
     end: int,
@@ -102,14 +102,55 @@ def advance(
     out: Array,
 ) -> tuple[float, float]:
     """`backup` for one pair in each state."""
-    low, high = np.inf, -np.inf
-    for state in range(uint64(begin), uint64(end)):
-        value = out[state] = reward[state] + gamma * expected(indptr, successor, probability, v, state)
+    low, high = inf, -inf
+    for state in range(u(begin), u(end)):
+        value = out[state] = q_value(indptr, successor, probability, reward, gamma, v, state)
         low, high = min(low, value - v[state]), max(high, value - v[state])
     return low, high
 
 
-@kernel
+def greedy(begin: int, end: int, state_indptr: Array, q: Array, choice: Array) -> None:
+    """Each state's first pair of the highest `q`."""
+    for state in range(u(begin), u(end)):
+        top, chosen = -inf, u(state_indptr[state])
+        for pair in span(state_indptr, state):
+            chosen = pair if q[pair] > top else chosen
+            top = max(top, q[pair])
+        choice[state] = chosen
+
+
+@helper
+def repeated(value: float, leaving: float) -> float:
+    """The total of a step worth `value` that is repeated until it leaves, with the chance `leaving`."""
+    return value / leaving if leaving > 0 else value * inf if value else -inf
+
+
+@helper
+def best_value(
+    state_indptr: Array,
+    indptr: Array,
+    successor: Array,
+    probability: Array,
+    reward: Array,
+    gamma: float,
+    v: Array,
+    state: Index,
+) -> float:
+    """The state's value given those of the others: a backup with each pair's self-loop solved out."""
+    top = -inf
+    for pair in span(state_indptr, state):
+        total, leaving, loops = 0.0, 0.0, False
+        for outcome in span(indptr, pair):
+            if u(successor[outcome]) == state:
+                loops = True
+            else:
+                total += probability[outcome] * v[successor[outcome]]
+                leaving += probability[outcome]
+        value = reward[pair] + gamma * total
+        top = max(top, repeated(value, 1 - gamma + gamma * leaving) if loops else value)
+    return top
+
+
 def sweep(
     state_indptr: Array,
     indptr: Array,
@@ -121,54 +162,20 @@ def sweep(
     order: Array,
     threshold: float,
 ) -> tuple[int, int]:
-    """Gauss–Seidel: update `v` in place in `order`, with each pair's self-loop solved out.
+    """Gauss–Seidel: update `v` in place in `order`.
 
     Returns the first and the last place in `order` where a value moved by more than `threshold`, or -1.
     """
     earliest = latest = -1
     for place in range(len(order)):
-        state = uint64(order[place])
-        top = -np.inf
-        for pair in span(state_indptr, state):
-            total, leaving, loops = 0.0, 0.0, False
-            for outcome in span(indptr, pair):
-                if successor[outcome] == state:
-                    loops = True
-                else:
-                    total += probability[outcome] * v[successor[outcome]]
-                    leaving += probability[outcome]
-            value = reward[pair] + gamma * total
-            top = max(top, value / (1 - gamma + gamma * leaving) if loops else value)
+        state = u(order[place])
+        top = best_value(state_indptr, indptr, successor, probability, reward, gamma, v, state)
         if abs(top - v[state]) > threshold + 1e-14 * abs(top):  # the second term is rounding
             earliest, latest = place if earliest < 0 else earliest, place
         v[state] = top
     return earliest, latest
 
 
-@kernel
-def differences(
-    begin: int,
-    end: int,
-    state_indptr: Array,
-    indptr: Array,
-    successor: Array,
-    probability: Array,
-    v: Array,
-    change: Array,
-    size: Array,
-) -> None:
-    """For each pair, the expected change in `v` over one step, and the expected size of that change."""
-    for state in range(uint64(begin), uint64(end)):
-        for pair in span(state_indptr, state):
-            total = magnitude = 0.0
-            for outcome in span(indptr, pair):
-                term = probability[outcome] * (v[successor[outcome]] - v[state])
-                total += term
-                magnitude += abs(term)
-            change[pair], size[pair] = total, magnitude
-
-
-@kernel
 def gather(
     begin: int,
     end: int,
@@ -181,10 +188,10 @@ def gather(
     new_probability: Array,
 ) -> None:
     """Copy the outcomes of `pairs` side by side."""
-    for row in range(uint64(begin), uint64(end)):
-        if row + 2 * AHEAD < uint64(end):
-            _ask_for(indptr, successor, probability, pairs[row + 2 * AHEAD])
-        place = uint64(new_indptr[row])
-        for outcome in span(indptr, uint64(pairs[row])):
+    for row in range(u(begin), u(end)):
+        if u(row + 2 * AHEAD) < u(end):
+            _ask_for(indptr, successor, probability, pairs[u(row + 2 * AHEAD)])
+        place = u(new_indptr[row])
+        for outcome in span(indptr, u(pairs[row])):
             new_successor[place], new_probability[place] = successor[outcome], probability[outcome]
-            place += ONE
+            place = u(place + 1)

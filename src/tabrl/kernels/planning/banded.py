@@ -4,21 +4,21 @@ Each pivot is the sum of what leaves its state, not one minus what stays (Grassm
 Nothing is subtracted, so no pivoting is needed, and accuracy does not depend on how slowly the chain ends.
 """
 
+from math import inf
+
 from numpy import ndarray as Array
-from numpy import uint64
 
-from tabrl.kernels.jit import kernel
-from tabrl.kernels.planning.backups import ONE, span
+from tabrl.kernels.planning.backups import span
+from tabrl.kernels.planning.tiers import u
 
 
-@kernel
 def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> float:
     """Find each row's leftmost column and where its factor is stored. Returns the elimination's work."""
     size = len(left)
     right, work = 0, 0.0
     for state in range(size):
         leftmost, right = state, max(right, state)
-        for outcome in span(indptr, uint64(state)):
+        for outcome in span(indptr, u(state)):
             target = int(successor[outcome])
             if target < size:
                 leftmost, right = min(leftmost, target), max(right, target)
@@ -28,7 +28,6 @@ def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> floa
     return work
 
 
-@kernel
 def eliminate(
     begin: int,
     end: int,
@@ -45,32 +44,32 @@ def eliminate(
     v: Array,
 ) -> None:
     """Express each state's value in those of later states; after the last, substitute back. `row` is 0."""
-    size = uint64(len(left))
-    for state in range(uint64(begin), uint64(end)):
+    size = u(len(left))
+    for state in range(u(begin), u(end)):
         for outcome in span(indptr, state):
             row[successor[outcome]] += gamma * probability[outcome]
         paid, lost = reward[state], 1 - gamma + row[size]
-        for earlier in range(uint64(left[state]), state):
+        for earlier in range(u(left[state]), state):
             weight, row[earlier] = row[earlier], 0.0
             if weight > 1e-300:  # smaller numbers are slow to multiply
                 paid += weight * v[earlier]
                 lost += weight * leak[earlier]
-                start = uint64(starts[earlier])
-                for step in range(uint64(starts[earlier + ONE]) - start):
-                    row[earlier + ONE + step] += weight * factor[start + step]
-        start = uint64(starts[state])
-        width = uint64(starts[state + ONE]) - start
+                start = u(starts[earlier])
+                for step in range(u(starts[u(earlier + 1)]) - start):
+                    row[u(earlier + 1) + step] += weight * factor[start + step]
+        start = u(starts[state])
+        width = u(starts[u(state + 1)]) - start
         pivot = lost
         for step in range(width):
-            pivot += row[state + ONE + step]
-        scale = 1 / pivot
+            pivot += row[u(state + 1) + step]
+        scale = 1 / pivot if pivot else inf
         for step in range(width):
-            factor[start + step], row[state + ONE + step] = scale * row[state + ONE + step], 0.0
+            factor[start + step], row[u(state + 1) + step] = scale * row[u(state + 1) + step], 0.0
         v[state], leak[state], row[state], row[size] = scale * paid, scale * lost, 0.0, 0.0
     if end == len(left):
         for back in range(size):
-            last = size - ONE - back
-            start, total = uint64(starts[last]), v[last]
-            for step in range(uint64(starts[last + ONE]) - start):
-                total += factor[start + step] * v[last + ONE + step]
+            last = size - u(1) - back
+            start, total = u(starts[last]), v[last]
+            for step in range(u(starts[u(last + 1)]) - start):
+                total += factor[start + step] * v[u(last + 1) + step]
             v[last] = total

@@ -1,86 +1,157 @@
-"""Searches over a model's transitions. On small models they also run uncompiled."""
+"""Searches over a model's transitions."""
 
 from numpy import ndarray as Array
 
-from tabrl.kernels.jit import kernel
+from tabrl.kernels.planning.backups import span
+from tabrl.kernels.planning.tiers import u
 
 
-@kernel
-def reverse(indptr: Array, successor: Array, free: Array, sources: Array) -> None:
-    """List the pairs that lead to each state, from that state's place in `free` on."""
-    for pair in range(len(indptr) - 1):
-        for outcome in range(indptr[pair], indptr[pair + 1]):
-            target = successor[outcome]
-            sources[free[target]] = pair
-            free[target] += 1
+def reverse(indptr: Array, successor: Array, source_indptr: Array, sources: Array) -> None:
+    """List the pairs that lead to each state. `source_indptr` starts at 0, and has two entries to spare."""
+    for outcome in range(len(successor)):
+        source_indptr[u(successor[outcome] + 2)] += 1
+    for state in range(len(source_indptr) - 1):
+        source_indptr[state + 1] += source_indptr[state]
+    for pair in range(u(len(indptr) - 1)):
+        for outcome in span(indptr, pair):
+            after = u(successor[outcome] + 1)
+            sources[source_indptr[after]] = pair
+            source_indptr[after] += 1
 
 
-@kernel
-def spread(
-    starts: Array,
+def search_backward(
+    source_indptr: Array,
     sources: Array,
     pair_state: Array,
+    seeds: Array,
     usable: Array,
     needed: Array,
     distance: Array,
     queue: Array,
-    queued: int,
-) -> int:
-    """Search backwards from the `queued` states. A state joins once `needed` of its pairs lead to members.
+) -> None:
+    """Breadth first from `seeds`. A state joins once one of its `usable` pairs leads to a member.
 
-    Each `usable` pair counts once and is then cleared. Returns the length of the queue.
+    If `needed` is not empty but zeros, it joins only once they all do. Each pair that does is cleared.
     """
-    done = 0
+    if len(needed):
+        for pair in range(len(usable)):
+            needed[pair_state[pair]] += usable[pair]
+    done = queued = 0
+    for state in range(len(seeds)):
+        distance[state] = -1
+        if seeds[state] or (state < len(needed) and needed[state] == 0):
+            distance[state], queue[u(queued)] = 0, state
+            queued += 1
     while done < queued:
-        target = queue[done]
+        target = u(queue[u(done)])
         done += 1
-        for edge in range(starts[target], starts[target + 1]):
+        for edge in span(source_indptr, target):
             pair = sources[edge]
             if usable[pair]:
                 usable[pair] = False
-                state = pair_state[pair]
-                needed[state] -= 1
-                if needed[state] == 0 and distance[state] < 0:
-                    distance[state] = distance[target] + 1
-                    queue[queued] = state
+                origin = pair_state[pair]
+                if len(needed):
+                    needed[origin] -= 1
+                    if needed[origin]:
+                        continue
+                if distance[origin] < 0:
+                    distance[origin], queue[u(queued)] = distance[target] + 1, origin
                     queued += 1
-    return queued
 
 
-@kernel
-def components(starts: Array, targets: Array, label: Array, order: Array, scratch: Array) -> None:
-    """Tarjan's strongly connected components, without recursion. `label` starts at -1, `scratch` at 0.
+def crossing(state_indptr: Array, indptr: Array, successor: Array, label: Array, crosses: Array) -> None:
+    """Mark the pairs that can lead to a state with another label."""
+    for state in range(u(len(state_indptr) - 1)):
+        for pair in span(state_indptr, state):
+            found = False
+            for outcome in span(indptr, pair):
+                found |= label[successor[outcome]] != label[state]
+            crosses[pair] = found
 
-    Labels and `order` both put a component after every component that it leads to.
+
+def nearing(
+    state_indptr: Array,
+    indptr: Array,
+    successor: Array,
+    probability: Array,
+    usable: Array,
+    distance: Array,
+    choice: Array,
+) -> None:
+    """Choose each state's `usable` pair that is likeliest to lower a `distance` that is not negative."""
+    for state in range(u(len(choice))):
+        top, chosen = -1.0, u(state_indptr[state])
+        for pair in span(state_indptr, state):
+            chance = 0.0 if usable[pair] else -2.0
+            for outcome in span(indptr, pair):
+                there = distance[successor[outcome]]
+                chance += probability[outcome] * ((there >= 0) & (there < distance[state]))
+            chosen = pair if chance > top else chosen
+            top = max(top, chance)
+        choice[state] = chosen
+
+
+def components(
+    starts: Array,
+    targets: Array,
+    roots: Array,
+    rank: Array,
+    order: Array,
+    bounds: Array,
+    path: Array,
+    cursors: Array,
+    ranks: Array,
+) -> int:
+    """The strongly connected components that `roots` reach, by Tarjan's search with Pearce's single array.
+
+    Component c is `order[bounds[c]:bounds[c + 1]]`. It comes after those that it leads to, and its states are
+    in the order in which the search left them, so that only an edge which closes a loop points to a later
+    one. `rank` starts at 0, and ends as 2³² − 2 − c; the sink's must be 2³² − 1. Returns the number of
+    components.
     """
-    found, lowest, cursor, path, waiting = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    clock = labels = placed = held = 0
-    for root in range(len(label)):
-        depth = 0 if found[root] else 1
-        path[0] = root
-        while depth:
-            state = path[depth - 1]
-            if not found[state]:
-                clock += 1
-                found[state] = lowest[state] = clock
-                cursor[state] = starts[state]
-                waiting[held] = state
-                held += 1
-            edge, end, low = cursor[state], starts[state + 1], lowest[state]
-            while edge < end and found[targets[edge]]:
-                if label[targets[edge]] < 0 and lowest[targets[edge]] < low:
-                    low = lowest[targets[edge]]
-                edge += 1
-            cursor[state], lowest[state] = edge, low
-            if edge < end:  # descend; the same edge is looked at again on the way back
-                path[depth] = targets[edge]
+    clock = count = placed = depth = 0
+    waiting = len(order)  # states that were left but have no component yet are stacked at the end of `order`
+    for start in range(len(roots)):
+        state = u(roots[start])
+        if rank[state]:
+            continue
+        clock += 1
+        rank[state] = own = low = clock
+        edge, end = u(starts[state]), u(starts[u(state + 1)])
+        while True:
+            if edge < end:
+                target = u(targets[edge])
+                edge = u(edge + 1)
+                if rank[target]:
+                    low = min(low, rank[target])
+                    continue
+                rank[state], path[u(depth)], cursors[u(depth)], ranks[u(depth)] = low, state, edge, own
                 depth += 1
+                clock += 1
+                state = target
+                rank[state] = own = low = clock
+                edge, end = u(starts[state]), u(starts[u(state + 1)])
                 continue
-            depth -= 1
-            if low == found[state]:
-                while label[state] < 0:
-                    held -= 1
-                    label[waiting[held]] = labels
-                    order[placed] = waiting[held]
+            if low < own:
+                waiting -= 1
+                rank[state], order[u(waiting)] = low, state
+            else:
+                last = waiting
+                while last < len(order) and rank[order[u(last)]] >= own:
+                    last += 1
+                for step in range((last - waiting) // 2):  # the stack holds them in reverse
+                    near, far = u(waiting + step), u(last - 1 - step)
+                    order[near], order[far] = order[far], order[near]
+                for place in range(waiting, last):
+                    order[u(placed)] = order[u(place)]
+                    rank[order[u(placed)]] = 0xFFFFFFFE - count
                     placed += 1
-                labels += 1
+                rank[state], order[u(placed)] = 0xFFFFFFFE - count, state
+                waiting, placed, count = last, placed + 1, count + 1
+                bounds[u(count)] = placed
+            if depth == 0:
+                break
+            depth -= 1
+            state, edge, own = u(path[u(depth)]), u(cursors[u(depth)]), int(ranks[u(depth)])
+            low, end = min(low, rank[state]), u(starts[u(state + 1)])
+    return count

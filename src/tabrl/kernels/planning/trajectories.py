@@ -2,13 +2,11 @@
 
 import numpy as np
 from numpy import ndarray as Array
-from numpy import uint64
 
-from tabrl.kernels.jit import kernel
-from tabrl.kernels.planning.backups import expected, span
+from tabrl.kernels.planning.backups import q_value, span
+from tabrl.kernels.planning.tiers import u
 
 
-@kernel
 def follow(
     state_indptr: Array,
     indptr: Array,
@@ -33,11 +31,11 @@ def follow(
         if state == len(visits) or age == length:
             state, age = starts[step], 0
         exploring = draws[step, 0] < epsilon
-        top, chosen, candidates, draw = -np.inf, uint64(0), 0, draws[step, 1]
-        for pair in span(state_indptr, uint64(state)):
+        top, chosen, candidates, draw = -np.inf, u(0), 0, draws[step, 1]
+        for pair in span(state_indptr, u(state)):
             if reward[pair] == -np.inf:
                 continue
-            value = reward[pair] + gamma * expected(indptr, successor, probability, v, pair)
+            value = q_value(indptr, successor, probability, reward, gamma, v, pair)
             if value > top and not exploring:
                 candidates, draw = 0, draws[step, 1]
             if value >= top or exploring:  # each candidate is equally likely; what is left of the draw is too

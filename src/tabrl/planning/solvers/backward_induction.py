@@ -1,4 +1,8 @@
-"""Values over a fixed number of steps."""
+"""Values over a fixed number of steps, by backward induction (Bellman, 1957).
+
+The last period has the terminal values, and each earlier one the Bellman backup of the next: v[t] = Tv[t +
+1].
+"""
 
 import math
 from collections.abc import Callable
@@ -8,6 +12,7 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import SettingError, SolveError
 from tabrl.planning.bellman import EPS, SparseModel, largest
+from tabrl.planning.effort import Effort
 from tabrl.planning.linear_systems import transition_matrix
 
 MOST_WORK = 1e10  # outcomes visited in stepping through a time limit
@@ -17,7 +22,12 @@ _SQUARED = 2500  # states, up to which a chain's matrix may be squared
 
 
 def backward_induction(
-    model: SparseModel, pair_action: np.ndarray, gamma: float, horizon: int
+    model: SparseModel,
+    pair_action: np.ndarray,
+    gamma: float,
+    horizon: int,
+    terminal_values: np.ndarray,
+    effort: Effort,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The values and action indices at each time, q at time 0, and a bound on the rounding."""
     if horizon * model.size > checks.MAX_PAIRS:
@@ -26,10 +36,12 @@ def backward_induction(
             f"{checks.MAX_PAIRS:,} entries. Use a shorter horizon, or none."
         )
     values, choices = np.zeros((horizon + 1, model.size + 1)), np.empty((horizon, model.size), np.int32)
-    step, bound = None, 0.0
+    values[horizon, :-1], step, bound = terminal_values, None, 0.0
+    effort.begin(values[horizon])
     for t in reversed(range(horizon)):
         step = model.backup(gamma, values[t + 1], step)
         values[t], choices[t] = step.best, pair_action.take(step.choice)
+        effort.spend(step.best, step.choice)
         error = 2 * model.noise(values[t : t + 2])
         bound = gamma * bound + error
         if step.low == step.high == 0:  # every earlier period repeats this one
@@ -50,15 +62,9 @@ def chain_within(chain: SparseModel, gamma: float, steps: int) -> np.ndarray:
     squaring = chain.size**3 / 20 + chain.size**2 + _STEP_COST
     if chain.size <= _SQUARED and squaring * steps.bit_length() < steps * (chain.outcomes + _STEP_COST / 4):
         return _by_squaring(chain, gamma, steps)
-    reward, weight, successor = chain.reward, gamma * chain.probability, chain.successor.astype(np.intp)
-    origin = chain.origins().astype(np.intp)
 
     def advanced(v: np.ndarray) -> np.ndarray:
-        if chain.small:  # with nothing to spare: learning curves come here thousands of times
-            new: np.ndarray = np.bincount(origin, weight * v.take(successor), chain.size + 1)
-            new[:-1] += reward
-        else:
-            chain.advance(gamma, v, new := np.zeros(chain.size + 1))
+        chain.advance(gamma, v, new := np.zeros(chain.size + 1))
         return new
 
     return _repeated(chain, gamma, steps, advanced)

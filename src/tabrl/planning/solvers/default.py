@@ -1,12 +1,18 @@
 """The default solver: a fast route for each shape of model, with policy iteration to fall back on."""
 
+from functools import partial
+from typing import cast
+
 import numpy as np
 
 from tabrl.planning import graphs
-from tabrl.planning.bellman import SparseModel, largest
+from tabrl.planning.bellman import SparseModel, largest, remembered
+from tabrl.planning.components import by_components, ordering
+from tabrl.planning.effort import Effort
 from tabrl.planning.linear_systems import DENSE
-from tabrl.planning.solvers.iteration import SLOW_SWEEP, Effort, partly_evaluating, policy_iteration
+from tabrl.planning.solvers.iteration import SLOW_SWEEP, Endless, partly_evaluating, policy_iteration
 
+TANGLED = 0.25  # the share of outcomes that close loops, from which the components' order is of little use
 NARROW = 40  # a band is narrow if eliminating it costs at most this many backups
 WAVE_BUDGET = 1000  # sweeps of the whole model; a few sparse factorisations cost as much
 SHORT_BUDGET = 20  # the same where there is no long way for a wave to travel
@@ -16,40 +22,84 @@ WAVE_STRIDE = 64  # states; a shorter advance is all overhead
 
 
 def automatic(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
-    """Like the methods of `tabrl.planning.iteration`. A route that failed is not tried again in a solve."""
+    """Like the methods of `iteration`. A route that failed is not tried again in a solve."""
     guess = None
     if not effort.route:
-        effort.route = _first_route(model, gamma)
+        effort.route = _first_route(model, gamma, whole_sweeps=effort.history is not None)
+    if effort.route == "topological-value-iteration":
+        guess, sweeps = by_components(model, gamma, target, rescue=partial(_rescue, gamma, target))
+        effort.count(sweeps)
+        if guess is not None:
+            return guess
+        effort.route = "gauss-seidel"
     if effort.route == "modified-policy-iteration":
         guess, converged = partly_evaluating(model, gamma, target, effort, patient=False)
         if converged:
             return guess
-        effort.route = "gauss-seidel"
+        effort.route = "policy-iteration"
+        if effort.history is None and _deep(model):
+            effort.route = "gauss-seidel"
     if effort.route == "gauss-seidel":
-        guess, converged = _ordered_sweeps(model, gamma, target, effort, guess)
+        guess, converged = _ordered_sweeps(model, gamma, target, effort)
         if converged:
             return guess
         effort.route = "policy-iteration"
     return policy_iteration(model, gamma, target, effort, guess, shortcuts=True)
 
 
-def _first_route(model: SparseModel, gamma: float) -> str:
-    """Judged by how far a sample of the outcomes lead from their state's index."""
+def _rescue(gamma: float, target: float, part: SparseModel, states: np.ndarray) -> np.ndarray:
+    """The values of a component on which sweeps are slow."""
+    try:
+        route = "policy-iteration" if part.small else "gauss-seidel"
+        return automatic(part, gamma, target, Effort(route=route))
+    except Endless as loop:
+        raise Endless(int(states[loop.state]), loop.gaining) from None
+
+
+def _first_route(model: SparseModel, gamma: float, whole_sweeps: bool) -> str:
+    """Judged by where a sample of the outcomes lead. A history needs iterations over the whole model."""
     if model.small and model.size <= DENSE:
         return "policy-iteration"
-    places = np.arange(2000) * 2654435761 % model.outcomes  # a prime stride, so that no period is matched
-    pairs = model.indptr.searchsorted(places.astype(np.uint32), side="right") - 1
-    origin = model.state_indptr.searchsorted(pairs.astype(np.uint32), side="right") - 1
-    moves = (model.successor[places] - origin)[model.successor[places] < model.size]
+    origin, successor = _sample(model)
+    moves = successor - origin
     down, up = 1 - int(moves.min(initial=0)), 1 + int(moves.max(initial=0))
     if down * up * model.size <= NARROW * model.outcomes and 8 * (down + up) <= model.size:
         return "policy-iteration"
     local = np.count_nonzero(32 * abs(moves) > model.size) < len(moves) / 20
-    return "gauss-seidel" if local and gamma > SLOW_SWEEP else "modified-policy-iteration"
+    if whole_sweeps or not (gamma == 1 or (local and gamma > SLOW_SWEEP)):
+        return "modified-policy-iteration"
+    place = ordering(model).place
+    if np.count_nonzero(place[successor] > place[origin]) <= TANGLED * len(moves):
+        return "topological-value-iteration"
+    return "gauss-seidel" if local else "modified-policy-iteration"
+
+
+def _sample(model: SparseModel) -> tuple[np.ndarray, np.ndarray]:
+    """Where some outcomes that do not end start, and where they lead."""
+    places = np.arange(1000) * 2654435761 % model.outcomes  # a prime stride, so that no period is matched
+    places = np.sort(places[model.successor[places] < model.size]).astype(np.uint32)
+    pairs = (model.indptr.searchsorted(places, side="right") - 1).astype(np.uint32)
+    return model.state_indptr.searchsorted(pairs, side="right") - 1, model.successor[places]
+
+
+@remembered
+def _deep(model: SparseModel) -> bool:
+    """Whether news has far to travel: a search from one state is far from done after a few steps."""
+    starts = model.indptr.take(model.state_indptr).astype(np.int64)
+    seen, front = graphs.only(model, model.size), np.array([model.size // 2])
+    for _ in range(2 * model.size.bit_length()):
+        counts = starts[front + 1] - starts[front]
+        if counts.sum() > model.outcomes / 16:
+            return False
+        places = (starts[front] - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+        found = np.unique(model.successor[places])
+        front = found[~seen[found]]
+        seen[front] = True
+    return True
 
 
 def _ordered_sweeps(
-    model: SparseModel, gamma: float, target: float, effort: Effort, guess: np.ndarray | None
+    model: SparseModel, gamma: float, target: float, effort: Effort
 ) -> tuple[np.ndarray, bool]:
     """Gauss–Seidel outwards from the goal, on a moving window of the states that are still changing.
 
@@ -60,10 +110,8 @@ def _ordered_sweeps(
     v = np.append(np.full(model.size, worst / (1 - gamma) if gamma < 1 else 10 * worst * model.size), 0.0)
     if "levels" not in model.derived:
         model.derived["levels"] = _levels(model, gamma, v)
-    order, levels = model.derived["levels"]
+    order, levels = cast(tuple[np.ndarray, np.ndarray], model.derived["levels"])
     deep = len(levels) > 2 * np.log2(model.size)
-    if not deep and len(levels) > 2 and guess is not None:
-        return guess, False  # all states are close together, so what mixes slowly is no matter of distance
     budget = (WAVE_BUDGET if deep else SHORT_BUDGET) * model.size
     begin, end = 0, int(levels[1])
     review, peak, rise = budget - WAVE_REVIEW * model.size, float(v[:-1].max()), np.inf
@@ -81,7 +129,7 @@ def _ordered_sweeps(
             begin = int(levels[max(behind - 2, 0)])
             end = max(int(levels[min(ahead + 1, len(levels) - 1)]), min(front, model.size))
             continue
-        effort.spend()
+        effort.count(1)
         if end - begin == model.size:
             return v, True
         begin, end = 0, model.size
@@ -90,8 +138,8 @@ def _ordered_sweeps(
 
 def _levels(model: SparseModel, gamma: float, pessimistic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order in which to sweep, and the places in it where the distance from the goal goes up."""
-    label, order = graphs.components(model)
-    if np.bincount(label).max() <= max(1, model.size // 64):  # (nearly) acyclic, so there is a right order
+    order = ordering(model).order
+    if ordering(model).room[0] <= model.size // 64:  # (nearly) acyclic, so there is a right order
         return order, np.array([0, model.size])
     # The goal is where a sweep finds the highest value: by a reward, an ending or a loop that costs nothing.
     v = pessimistic.copy()

@@ -1,20 +1,22 @@
 """Value iteration, policy iteration and modified policy iteration.
 
+Value iteration repeats v ← Tv (Bellman, 1957). Policy iteration solves for a policy's values and makes it
+greedy (Howard, 1960). Modified policy iteration evaluates only in part (Puterman and Shin, 1978).
+
 Each returns values whose Bellman residual has a range of at most `target`, or as little as rounding allows.
 None is trusted: `tabrl.planning.bounds` proves how good the values are.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from tabrl.errors import SolveError
 from tabrl.planning import graphs
 from tabrl.planning.bellman import Backup, SparseModel, largest
+from tabrl.planning.effort import Effort
 from tabrl.planning.linear_systems import DENSE, chain_values
 
-MAX_ITERATIONS = 1_000_000
 FORCING = 0.1  # modified policy iteration evaluates until this share of the Bellman residual is left
 MOST_SWEEPS = 100  # ... or for this many sweeps
 SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the residual
@@ -23,24 +25,8 @@ BUSY = 0.02  # but while this share of the choices still changes, a better evalu
 BUSY_ROUNDS = 15  # ... for at most this many rounds
 PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
 _MARGIN = 256  # states by which its window widens with each sweep
+NEARLY_ONE = 1 - 1e-6  # the discount at which a policy that does not finish is evaluated
 ROUGHNESS = 0.3  # its values may be off by this share of the Bellman residual
-
-
-@dataclass
-class Effort:
-    """What a solve has done, and how long it may go on."""
-
-    limit: int = MAX_ITERATIONS
-    iterations: int = 0
-    route: str = ""
-
-    def spend(self) -> None:
-        self.iterations += 1
-        if self.iterations > self.limit:
-            raise SolveError(
-                f"The values had not converged after {self.limit:,} iterations. "
-                "Raise max_iterations or tol, or leave the method to tabrl."
-            )
 
 
 class Endless(Exception):
@@ -55,11 +41,12 @@ def settled(model: SparseModel, step: Backup, target: float) -> bool:
 
 
 def value_iteration(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
-    step = model.backup(gamma, np.zeros(model.size + 1))
-    while not settled(model, step, target):
-        effort.spend()
-        step = model.backup(gamma, step.best, step)
-    return step.best
+    effort.begin()
+    v, step = np.zeros(model.size + 1), None
+    while step is None or not settled(model, step, target):
+        step = model.backup(gamma, v, step)
+        effort.spend(v := step.best, step.choice)
+    return v
 
 
 def modified_policy_iteration(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
@@ -76,8 +63,10 @@ def partly_evaluating(
     v = np.zeros(model.size + 1)
     step = _myopic(model)
     policy, chain, changed, setbacks = None, model, 2 * model.size, 0
+    effort.begin(policy=step.choice)
+    if settled(model, step, target):
+        effort.spend(step.best, step.choice)
     while not settled(model, step, target):
-        effort.spend()
         gap = step.high - step.low
         earlier, changed = changed, model.size if policy is None else int((policy != step.choice).sum())
         if changed:
@@ -88,10 +77,12 @@ def partly_evaluating(
         new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
         staying = patient or (changed > BUSY * model.size and effort.iterations <= BUSY_ROUNDS)
         if not (quick or staying):
+            effort.spend(new, step.choice)
             return new, False
         moved = new - v
         drift = gamma * float((moved if model.ends else moved[:-1]).max())
         v, step = new, model.backup(gamma, new, step, drift)
+        effort.spend(step.best, step.choice)
         setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
         if not staying and setbacks > 2:
             return step.best, False
@@ -132,11 +123,7 @@ def _evaluate_roughly(
 
 def _myopic(model: SparseModel) -> Backup:
     """The backup of zero values, which needs no look at the outcomes."""
-    width = model.state_indptr[1]
-    if (np.diff(model.state_indptr) == width).all():
-        choice = model.reward.reshape(-1, width).argmax(axis=1) + model.state_indptr[:-1]
-    else:
-        choice = model.greedy(model.reward)
+    choice = model.greedy(model.reward)
     best = np.append(model.reward.take(choice), 0.0)
     residual = best if model.ends else best[:-1]
     return Backup(model.reward.copy(), best, choice, float(residual.min()), float(residual.max()))
@@ -150,19 +137,23 @@ def policy_iteration(
     guess: np.ndarray | None = None,
     shortcuts: bool = False,
 ) -> np.ndarray:
-    """Howard's method. A choice changes only for a clear gain, so ties cannot make it cycle.
+    """Howard's method, from the policy that is greedy for `guess`, or else for the rewards alone.
 
-    At γ = 1 it starts from a policy that finishes, and improving on one keeps that unless a loop pays.
-    With `shortcuts`, cheap backups between evaluations carry news further than one step a round, and an
-    evaluation need only be as accurate as the policy is good, until that fails to raise the values.
+    A choice changes only for a clear gain, so ties cannot make it cycle. At γ = 1 it needs a policy that
+    finishes, and improving on one keeps that unless a loop pays. With `shortcuts`, a search finds the first
+    such policy, cheap backups between evaluations carry news further than one step a round, and an evaluation
+    need only be as accurate as the policy is good, until that fails to raise the values.
     """
     step = _myopic(model) if guess is None else model.backup(gamma, guess)
+    policy = step.choice.copy()
+    effort.begin(guess, policy)
+    if gamma == 1 and not shortcuts:
+        policy = _improve_until_finishing(model, policy, effort)
     share = ROUGHNESS * (1 - gamma) if shortcuts else 0.0
     leeway = share * (step.high - step.low)
-    policy, v = _first_policy(model, gamma, step.choice.copy(), guess, leeway)
+    policy, v = _first_policy(model, gamma, policy, guess, leeway)
     rounds = stalls = 0
     while stalls < 3:
-        effort.spend()
         step, ahead = model.backup(gamma, v, step), v
         if settled(model, step, target):
             break
@@ -170,10 +161,10 @@ def policy_iteration(
         if shortcuts and (rounds > PLAIN_ROUNDS or (model.small and 16 <= model.size <= DENSE)):
             ahead = _look_ahead(model, gamma, step, policy)
             step = model.backup(gamma, ahead, step)
-        better = step.best[:-1] - step.q.take(policy) > model.noise(v)
-        if not (better.any() or leeway):
+        improved = _improved(step, policy, model.noise(v))
+        if not leeway and np.array_equal(improved, policy):
             break
-        policy = np.where(better, step.choice, policy)
+        effort.spend(v, policy := improved)
         chain = model.take(policy)
         if gamma == 1:
             _refuse_loops(chain, step.best - ahead, 4 * model.noise(v))
@@ -181,7 +172,24 @@ def policy_iteration(
         new = chain_values(chain, gamma, ahead, leeway)
         stalls += (new - v).sum() <= 0  # only leeway or rounding can undo an improvement
         v = new
+        del chain  # its memory is needed for the next
+    effort.spend(v, policy)
     return v
+
+
+def _improved(step: Backup, policy: np.ndarray, noise: float) -> np.ndarray:
+    return np.where(step.best[:-1] - step.q.take(policy) > noise, step.choice, policy)
+
+
+def _improve_until_finishing(model: SparseModel, policy: np.ndarray, effort: Effort) -> np.ndarray:
+    """A policy that does not finish has no values at γ = 1, so it is improved at a discount just below."""
+    while graphs.unfinishing(chain := model.take(policy)).any():
+        v = chain_values(chain, NEARLY_ONE)
+        improved = _improved(model.backup(NEARLY_ONE, v), policy, 1000 * model.noise(v))
+        if np.array_equal(improved, policy):
+            break
+        effort.spend(v, policy := improved)
+    return policy
 
 
 def _first_policy(
@@ -220,7 +228,7 @@ def _look_ahead(model: SparseModel, gamma: float, step: Backup, policy: np.ndarr
 
 def _refuse_loops(chain: SparseModel, residual: np.ndarray, noise: float) -> None:
     """A closed class earns its mean residual a step, and improvement leaves no residual negative."""
-    if (graphs.distances(chain, graphs.only(chain, chain.size)) < 0).any():
+    if graphs.unfinishing(chain).any():
         looping = np.flatnonzero(graphs.closed_classes(chain) >= 0)
         state = looping[residual[looping].argmax()]
         raise Endless(int(state), bool(residual[state] > noise))

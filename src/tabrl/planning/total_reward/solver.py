@@ -1,69 +1,55 @@
-"""Total reward, at γ = 1."""
-
-from contextlib import suppress
+"""Total reward, at γ = 1: the best expected sum of all rewards, among the policies for which there is one."""
 
 import numpy as np
 
-from tabrl.errors import SolveError
-from tabrl.planning import graphs
-from tabrl.planning.bellman import EPS, SparseModel, largest
-from tabrl.planning.bounds import Method, Proof, Unproven, accepted, proven
+from tabrl.planning.bellman import EPS, largest
+from tabrl.planning.bounds import Method, Proof, Unproven, check_bound, proven
+from tabrl.planning.effort import Effort
+from tabrl.planning.linear_systems import TooLong
 from tabrl.planning.solvers.default import automatic
-from tabrl.planning.solvers.iteration import Effort, Endless
-from tabrl.planning.total_reward.reduction import merged, quickest, reduced, refuse_loop
-from tabrl.problems.mdp.model import MDP
+from tabrl.planning.solvers.iteration import Endless
+from tabrl.planning.solvers.relative_value_iteration import best_gains
+from tabrl.planning.total_reward.long_episodes import proven_anyhow
+from tabrl.planning.total_reward.potentials import Potential
+from tabrl.planning.total_reward.reduction import Reduction, reduced, refuse_loop
+from tabrl.problems.mdp.storage import ModelArrays
 
-_TIES = (1e-13, 1e-11, 1e-9)  # how far apart, relative to the largest, the values of one plateau may be
 
-
-def total_reward(mdp: MDP, tol: float | None, method: Method, effort: Effort) -> Proof:
-    reduction = reduced(mdp)
+def total_reward(mdp: ModelArrays, tol: float | None, method: Method, effort: Effort) -> Proof:
+    reduction, proof = reduced(mdp), None
+    if not reduction.model.size:
+        effort.route, proof = "graph-search", Proof(np.zeros(1), None, np.empty(0, np.int64), 0.0)
+    elif reduction.mixed:  # usually every loop loses, which only the default method is sure to find out
+        trial = effort if method is automatic else Effort()
+        try:
+            found = proven(reduction.model, 1.0, tol, automatic, trial)
+            proof = found if method is automatic else None
+        except (Endless, Unproven, TooLong):
+            reduction = reduced(mdp, cancelling=True)
+            effort.restart()
     try:
-        if reduction.mixed and method is not automatic:  # only policy iteration notices a loop that pays
-            _solved(reduction.model, None, automatic, Effort())
-        proof = _solved(reduction.model, tol, method, effort)
+        proof = proof or proven_anyhow(reduction.model, tol, method, effort, reduction.slack)
     except Endless as loop:
         refuse_loop(mdp, int(np.argmax(reduction.place == loop.state)), loop.gaining)
-    v, policy = reduction.values(proof.v), reduction.policy(proof.policy, proof.taken)
-    return Proof(v, reduction.whole.backup(1.0, v).q, policy, proof.bound)
+    v, (policy, lost) = reduction.values(proof.v), reduction.policy(proof.policy, proof.taken)
+    bound = proof.bound + lost
+    if reduction.potential is not None:
+        finite = v[v > -np.inf]
+        bound += 2 * reduction.potential.residue + EPS * largest(finite)
+        check_bound(bound, tol, finite)
+        _refuse_better_loop(mdp, reduction, reduction.potential, v, bound)
+    return Proof(v, None, policy, bound)
 
 
-def _solved(model: SparseModel, tol: float | None, method: Method, effort: Effort) -> Proof:
-    try:
-        return proven(model, 1.0, tol, method, effort)
-    except Unproven as failure:
-        for tie in _TIES:
-            with suppress(SolveError, Endless):
-                proof = _across_plateaus(model, failure.v, tie * largest(failure.v), tol)
-                if proof.bound <= accepted(tol, proof.v):
-                    return proof
-        raise
-
-
-def _across_plateaus(model: SparseModel, v: np.ndarray, tie: float, tol: float | None) -> Proof:
-    """A proof for models where tied actions can dawdle for 10¹⁵ steps or more, as on a large frozen lake.
-
-    Moving freely within each plateau of equal values can only help, so that bounds the optimum from above.
-    The quickest of the tied policies bounds it from below.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    origin, allowed = model.origins(), model.reward > -np.inf
-    uneven = (abs(v[model.successor] - v[origin]) > tie) | (model.successor == model.size)
-    flat = (model.reward == 0) & (model.sums(uneven) == 0)
-    level = flat.repeat(model.counts)
-    links = coo_array((level[level], (origin[level], model.successor[level])), (model.size + 1,) * 2)
-    label = connected_components(links, directed=False)[1]
-    usable = allowed & (graphs.leaving(model, label) | (model.reward > 0))
-    relaxed = merged(model, label, usable, flat, graphs.only(model, []), mixed=False)
-    above = proven(relaxed.model, 1.0, tol and tol / 4, automatic, Effort())
-
-    step = model.backup(1.0, v)
-    tied = step.q >= model.by_pair(step.best) - tie
-    if (graphs.distances(model, graphs.only(model, model.size), tied) < 0).any():
-        raise SolveError("The tied actions do not finish.")
-    policy = quickest(model, tied)
-    below = proven(model.take(policy), 1.0, tol and tol / 4, automatic, Effort())
-    gap = largest(relaxed.values(above.v) - below.v) * (1 + 4 * EPS)
-    return Proof(below.v, step.q, policy, gap + above.bound + below.bound)
+def _refuse_better_loop(
+    mdp: ModelArrays, reduction: Reduction, potential: Potential, v: np.ndarray, bound: float
+) -> None:
+    """In a loop that cancels, the running total averages v(start) less the long-run mean of v."""
+    states = np.unique(reduction.whole.pair_state[potential.cancelling])
+    if not len(states) or v[states].min() >= -bound:
+        return
+    loops, _ = reduction.whole.within(states, potential.cancelling)
+    sets = np.unique(potential.label[states], return_inverse=True)[1]
+    gains = best_gains(loops.paying(loops.by_pair(-v[states])), sets, bound, Effort())
+    if gains.low.max() > 2 * bound:
+        refuse_loop(mdp, int(states[(sets == gains.low.argmax()).argmax()]), gaining=False)

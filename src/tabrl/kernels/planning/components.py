@@ -1,0 +1,228 @@
+"""Topological value iteration (Dai and Goldsmith, 2007): each component after those that it leads to.
+
+A lone state takes one backup. A larger component is copied out in its order, with everything outside of it
+folded into the rewards, so that its Gauss–Seidel sweeps run through the cache. Anderson's (1965) method then
+mixes the last few results so as to cancel their residuals, which removes the modes that decay slowly.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+from numpy import ndarray as Array
+
+from tabrl.kernels.planning.backups import EPS, best_value, repeated, span
+from tabrl.kernels.planning.tiers import helper, prefetch, u
+
+MEMORY = 5  # earlier results that are mixed
+SWEEPS = 4  # between mixings, which cost about one sweep each
+REVIEW = 16  # mixings in which the residual must shrink ...
+SHRINKAGE = 0.25  # ... to this share, or another method is quicker
+SOLVED, STALLED, PAUSED = range(3)
+
+
+class Workspace(NamedTuple):
+    """Room for the largest component. Its copy has only the pairs and outcomes that stay within it."""
+
+    place: Array  # by state of the model: its place in the order
+    state_indptr: Array
+    floor: Array  # by state: the best of the pairs that leave at once
+    indptr: Array
+    constant: Array  # by pair: its reward, and the worth of its outcomes that leave
+    successor: Array
+    weight: Array
+    x: Array
+    start: Array  # x before the sweeps
+    results: Array  # (states, MEMORY): changes from one mixing to the next in the sweeps' result ...
+    residuals: Array  # ... and in what the sweeps added
+    gram: Array  # (MEMORY, MEMORY + 1): the products of `residuals`, with each other and with the latest
+    system: Array  # the same, for elimination
+
+
+def solve_components(
+    state_indptr: Array,
+    indptr: Array,
+    successor: Array,
+    probability: Array,
+    reward: Array,
+    gamma: float,
+    v: Array,
+    order: Array,
+    bounds: Array,
+    first: int,
+    warm: bool,
+    target: float,
+    budget: int,
+    room: Workspace,
+) -> tuple[int, int, int]:
+    """Solve the components from `first` on, to a residual of `target`. If `warm`, `v` is where to start.
+
+    Returns the component at which it stopped, why, and the most sweeps that one took. It pauses once it has
+    swept `budget` outcomes, so that Ctrl-C is heard.
+    """
+    most = 1
+    for component in range(first, len(bounds) - 1):
+        begin, end = int(bounds[u(component)]), int(bounds[u(component + 1)])
+        if end - begin == 1:
+            state = u(order[u(begin)])
+            v[state] = best_value(state_indptr, indptr, successor, probability, reward, gamma, v, state)
+            continue
+        size = end - begin
+        worst = _copy(state_indptr, indptr, successor, probability, reward, gamma, v, order, begin, end, room)
+        # From a pessimistic start the best action leads to states already updated, so news travels far.
+        pessimistic = worst / (1 - gamma) if gamma < 1 else 10 * worst * size
+        for place in range(size):
+            room.x[place] = v[order[u(begin + place)]] if warm else pessimistic
+        work = int(room.indptr[room.state_indptr[size]]) + size
+        status, sweeps = _converge(room, size, target, max(budget // work, 2 * REVIEW * SWEEPS))
+        for place in range(size):
+            v[order[u(begin + place)]] = room.x[place]
+        most, budget = max(most, sweeps), budget - sweeps * work
+        if status != SOLVED:
+            return component, status, most
+    return len(bounds) - 1, SOLVED, most
+
+
+@helper
+def _copy(
+    state_indptr: Array,
+    indptr: Array,
+    successor: Array,
+    probability: Array,
+    reward: Array,
+    gamma: float,
+    v: Array,
+    order: Array,
+    begin: int,
+    end: int,
+    room: Workspace,
+) -> float:
+    """Returns the lowest of 0 and each state's best immediate worth."""
+    pairs = outcomes = 0
+    worst = 0.0
+    for place in range(begin, end):
+        if place + 16 < end:
+            prefetch(state_indptr, order[u(place + 16)])
+            prefetch(indptr, state_indptr[order[u(place + 8)]])
+            prefetch(reward, state_indptr[order[u(place + 8)]])
+            prefetch(successor, indptr[state_indptr[order[u(place + 4)]]])
+            prefetch(probability, indptr[state_indptr[order[u(place + 4)]]])
+        state = u(order[u(place)])
+        floor = top = -inf
+        for pair in span(state_indptr, state):
+            if reward[pair] == -inf:
+                continue
+            first, constant, leaving, loops = outcomes, reward[pair], 1 - gamma, False
+            for outcome in span(indptr, pair):
+                there, weight = int(room.place[successor[outcome]]), gamma * probability[outcome]
+                if there == place:
+                    loops = True
+                    continue
+                leaving += weight
+                if there < begin:
+                    constant += weight * v[successor[outcome]]
+                else:
+                    room.successor[u(outcomes)], room.weight[u(outcomes)] = there - begin, weight
+                    outcomes += 1
+            if loops:
+                constant = repeated(constant, leaving)
+                for kept in range(first, outcomes):
+                    room.weight[u(kept)] = repeated(room.weight[u(kept)], leaving)
+            top = max(top, constant)
+            if outcomes == first:
+                floor = max(floor, constant)
+            else:
+                room.constant[u(pairs)], room.indptr[u(pairs + 1)] = constant, outcomes
+                pairs += 1
+        room.floor[u(place - begin)], room.state_indptr[u(place - begin + 1)] = floor, pairs
+        worst = min(worst, top)
+    return worst
+
+
+@helper
+def _sweep(room: Workspace, size: int) -> tuple[float, float]:
+    """The largest change, and the largest value."""
+    x, change, scale = room.x, 0.0, 0.0
+    pair = outcome = u(0)
+    for state in range(u(size)):
+        top, last_pair = room.floor[state], u(room.state_indptr[u(state + 1)])
+        while pair < last_pair:  # each pair has an outcome, and most have just one
+            value = room.constant[pair] + room.weight[outcome] * x[room.successor[outcome]]
+            pair, outcome = u(pair + 1), u(outcome + 1)
+            while outcome < u(room.indptr[pair]):
+                value += room.weight[outcome] * x[room.successor[outcome]]
+                outcome = u(outcome + 1)
+            top = max(top, value)
+        change, scale, x[state] = max(change, abs(top - x[state])), max(scale, abs(top)), top
+    return change, scale
+
+
+@helper
+def _converge(room: Workspace, size: int, target: float, limit: int) -> tuple[int, int]:
+    sweeps = mixings = kept = 0
+    least = reviewed = inf
+    while True:
+        for state in range(size):
+            room.start[state] = room.x[state]
+        for _ in range(SWEEPS):
+            change, scale = _sweep(room, size)
+            sweeps += 1
+            if change <= max(target, 4 * EPS * scale):
+                return SOLVED if scale < inf else STALLED, sweeps
+        if change > 10 * least:  # the choices have changed, so the earlier results mislead
+            kept = 0
+        least, mixings = min(least, change), mixings + 1
+        if mixings == 2:
+            reviewed = change
+        if mixings % REVIEW == 0:
+            if not least < SHRINKAGE * reviewed:
+                return STALLED, sweeps
+            if sweeps >= limit:
+                return PAUSED, sweeps
+            reviewed = least
+        _mix(room, size, kept)
+        kept += 1
+
+
+@helper
+def _mix(room: Workspace, size: int, kept: int) -> None:
+    """One step of Anderson's method, after `kept` earlier ones.
+
+    A column holds a result until the next arrives, and from then on their difference.
+    """
+    x, results, residuals, gram, system = room.x, room.results, room.residuals, room.gram, room.system
+    used, newest, oldest = min(kept, MEMORY), (kept + MEMORY - 1) % MEMORY, kept % MEMORY
+    for row in range(used):
+        gram[row, newest] = gram[row, MEMORY] = 0.0
+    for state in range(size if kept else 0):
+        residual = x[state] - room.start[state]
+        results[state, newest] = x[state] - results[state, newest]
+        difference = residuals[state, newest] = residual - residuals[state, newest]
+        for row in range(used):
+            gram[row, newest] += residuals[state, row] * difference
+            gram[row, MEMORY] += residuals[state, row] * residual
+    for row in range(used):
+        gram[newest, row] = gram[row, newest]
+    _least_squares(gram, system, used)
+    for state in range(size):
+        result = mixed = x[state]
+        for row in range(used):
+            mixed -= system[row, MEMORY] * results[state, row]
+        results[state, oldest], residuals[state, oldest] = result, result - room.start[state]
+        x[state] = mixed
+
+
+@helper
+def _least_squares(gram: Array, system: Array, used: int) -> None:
+    """Solve the normal equations into the last column, leaving out a column that the others nearly span."""
+    for row in range(used):
+        for column in range(MEMORY + 1):
+            system[row, column] = gram[row, column]
+    for pivot in range(used):
+        independent = system[pivot, pivot] > 1e-12 * gram[pivot, pivot] + 1e-290
+        scale = 1 / system[pivot, pivot] if independent else 0.0
+        for column in range(MEMORY + 1):
+            system[pivot, column] *= scale
+        for row in range(used):
+            factor = system[row, pivot] if row != pivot else 0.0
+            for column in range(MEMORY + 1):
+                system[row, column] -= factor * system[pivot, column]

@@ -1,0 +1,77 @@
+"""Planning's kernels are plain Python, and are compiled only once there is enough work to pay for it.
+
+Importing Numba takes far longer than solving a textbook model. So the kernels' modules do not import it, and
+each kernel is interpreted until it has spent a fraction of that time. Both tiers give the same bits.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
+from threading import Lock
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+INTERPRETED = 200_000  # states, pairs and outcomes that a kernel visits before it is compiled
+INTERPRETED_BESIDE_NUMBA = 30_000  # the same once Numba has been imported anyway
+
+_visited: Counter[Callable[..., Any]] = Counter()
+_unregistered: list[Callable[..., Any]] = []
+_compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
+_lock = Lock()
+
+
+def tier(function: F, work: int) -> F:
+    """The kernel in the form that suits a call which visits about `work` entries."""
+    if function not in _compiled:
+        _visited[function] += work
+        if _visited[function] <= (INTERPRETED_BESIDE_NUMBA if "numba" in sys.modules else INTERPRETED):
+            return cast(F, partial(_interpret, function))
+        _compile(function)
+    return cast(F, _compiled[function])
+
+
+def helper(function: F) -> F:
+    """A piece that is compiled into the kernels that call it."""
+    _unregistered.append(function)
+    return function
+
+
+def u(index: Any) -> Any:
+    """When compiled, an unsigned index, which spares Numba its check for a negative one."""
+    return index
+
+
+def prefetch(array: Any, index: Any) -> None:
+    """When compiled, start loading an entry into the cache. Any index is safe."""
+
+
+def _interpret(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A memoryview yields Python's own numbers, which are several times quicker here than NumPy's."""
+    return function(*(a.data if isinstance(a, np.ndarray) and a.ndim == 1 else a for a in arguments))
+
+
+def _compile(function: Callable[..., Any]) -> None:
+    from tabrl.kernels import jit
+
+    with _lock:
+        _register_primitives()
+        while _unregistered:
+            jit.inline(_unregistered.pop())
+        _compiled.setdefault(function, jit.kernel(function))
+
+
+@cache
+def _register_primitives() -> None:
+    from numba.extending import overload
+
+    from tabrl.kernels import intrinsics
+
+    forced = {"forceinline": True}
+    overload(u, jit_options=forced, strict=False)(lambda index: lambda index: np.uint64(index))
+    overload(prefetch, jit_options=forced, strict=False)(
+        lambda array, index: lambda array, index: intrinsics.prefetch(array, index)
+    )

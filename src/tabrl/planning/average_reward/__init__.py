@@ -1,0 +1,1 @@
+"""The long-run reward per step, where each ending leads to the next episode."""
