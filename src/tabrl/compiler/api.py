@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from types import FunctionType
 from typing import Any, cast
 
@@ -14,8 +15,9 @@ from tabrl.compiler.program import Jit, Program
 from tabrl.compiler.reports import explained
 from tabrl.compiler.stages import Stages
 from tabrl.errors import ProblemError, TabrlError
-from tabrl.kernels.internals import entry_address
-from tabrl.kernels.jit import cache_on_disk
+from tabrl.kernels.calls import LINKED
+from tabrl.kernels.internals import UNCACHED, entry_address
+from tabrl.kernels.jit import cache_on_disk, source_digest
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,25 @@ def compile_closure(
             dispatcher.disable_compile()
             _compiled[key] = Compiled(dispatcher, entry_address(dispatcher), program.digest), program
         return _compiled[key][0]
+
+
+def link(function: FunctionType, remedy: str, error: type[TabrlError]) -> object:
+    """A value through which a kernel can `invoke` the user's function, with no call left between them.
+
+    Its type is named by the digest, so the kernel is compiled and cached anew for each version of the code.
+    """
+    program = Program(cast(FunctionType, lambda: function))
+    name = f"{UNCACHED if program.doubts else source_digest(('kernels', 'compiler'))}_{program.digest}"
+
+    def compiled_for(kinds: tuple[object, ...]) -> object:
+        with explained(program.functions[1:], remedy, error):
+            entry: Any = program.jitted(_jit_for(program))
+            dispatcher = entry.py_func()
+            dispatcher.compile(kinds)
+        return dispatcher
+
+    LINKED.setdefault(name, cache(compiled_for))
+    return numba.types.Opaque(name)
 
 
 def _jit_for(program: Program) -> Jit:

@@ -1,5 +1,6 @@
-"""Calls from a kernel to the user's code, by address, so that one cached loop serves all of it."""
+"""Calls from a kernel to the user's code: by address, where one cached loop serves all, or inline."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils, types
@@ -33,6 +34,23 @@ def caller(callee: Any) -> Any:
 
 
 call_compiled = caller(COMPILED_SIGNATURE)
+
+# By the name of a type that stands for a user's function: what gives its dispatcher, compiled for some types.
+LINKED: dict[str, Callable[[tuple[Any, ...]], Any]] = {}
+
+
+@intrinsic
+def invoke(typing: Any, code: Any, fixed: Any, further: Any) -> Any:
+    """`function(*fixed, *further)`, compiled into the kernel. `code` is from `compiler.api.link`."""
+    kinds = tuple(map(types.unliteral, (*fixed, *further)))
+    function = typing.resolve_value_type(LINKED[code.instance_type.name](kinds))
+    call = typing.resolve_function_type(function, kinds, {})
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = [value for group in arguments[1:] for value in cgutils.unpack_tuple(builder, group)]
+        return context.get_function(function, call)(builder, values)
+
+    return call.return_type(code, fixed, further), emit
 
 
 @intrinsic

@@ -17,6 +17,8 @@ from tabrl.files import replacing
 
 __all__ = ["DiskCache", "Stages", "entry_address", "ir", "pipeline"]
 
+UNCACHED = "uncached"  # in the name of a type that means nothing to another process
+
 
 def entry_address(dispatcher: Any) -> int:
     """Where the machine code of a dispatcher's only specialisation starts."""
@@ -52,7 +54,7 @@ class DiskCache(caching.NullCache):
         return compiler.CompileResult._rebuild(context, *code)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses in this process
+        if compiled.library.has_dynamic_globals or UNCACHED in str(signature):  # valid in this process only
             return
         module = compiled.library._final_module
         outside = (part.name for part in (*module.functions, *module.global_variables) if part.is_declaration)

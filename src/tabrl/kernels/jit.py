@@ -21,6 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Without the runtime, kernels cannot allocate, and so pay for no reference counts on their arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 INLINED = {"forceinline": True, **_OPTIONS}
+ALLOCATING = {"forceinline": True, "_nrt": True}  # for pieces of the user's code, which may format errors
 
 
 def kernel(function: F) -> F:
@@ -54,11 +55,11 @@ def by_type(function: F) -> F:
 def cache_on_disk(dispatcher: Any, name: str, *folders: str) -> None:
     """Keep what `dispatcher` compiles under `name`, for as long as these folders of tabrl stay the same."""
     if not numba.config.DISABLE_JIT:
-        DiskCache(dispatcher, name, lambda: cache_folder() / _sources(folders))
+        DiskCache(dispatcher, name, lambda: cache_folder() / source_digest(folders))
 
 
 @cache
-def _sources(folders: tuple[str, ...]) -> str:
+def source_digest(folders: tuple[str, ...]) -> str:
     """A digest of what these folders' code can call: Numba alone would miss a callee in another file."""
     versions = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
     digest = hashlib.sha256(repr(versions).encode())

@@ -9,13 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from tabrl import checks
-from tabrl.compiler.api import compile_closure
+from tabrl.compiler.api import link
 from tabrl.digests import digest, names_in
 from tabrl.errors import RuleError, SettingError, TabrlError, suggestion
 from tabrl.kernels.learning.custom import pieces
-from tabrl.kernels.learning.custom.packing import Packed
-from tabrl.kernels.learning.custom.values import Values
-from tabrl.kernels.learning.environments import GO_ON
 from tabrl.kernels.streams import Stream
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.memory import Memory
@@ -146,7 +143,7 @@ class Custom(Agent):
             return self._usual.rule(memory)
         function, stream = self._linked("update", memory)
         draws = not self._compile or "rng" in _names_used(self._functions["update"], set())
-        return pieces.CustomRule(function, memory.gamma, self.looks_ahead, stream[: None if draws else 0])
+        return pieces.CustomRule(function, memory.gamma, stream, _flag(self.looks_ahead), _flag(draws))
 
     def behaviour(self, memory: Memory) -> object:
         if "choose" not in self._functions:
@@ -155,27 +152,16 @@ class Custom(Agent):
 
     def _linked(self, role: str, memory: Memory) -> tuple[Any, np.ndarray]:
         """The function as the loop calls it, and the words of its generator."""
-        function, stream, table = self._functions[role], Stream(), Packed(memory.table)
+        function, stream = self._functions[role], Stream()
         settings = tuple(self._for_run(role, name, memory) for name in self._parameters(role))
-        closure, signature, read = {
-            "update": (pieces.updating, pieces.UPDATE, pieces.read_update),
-            "choose": (pieces.choosing, pieces.CHOOSE, pieces.read_choose),
-        }[role]
         if self._compile:
-            context = Packed(pieces.Context(table.address, stream.address, memory.gamma, settings))
-            compiled = compile_closure(closure(function, context.kind), signature, REMEDY, RuleError)
-            memory.kept[role] = stream, table, context
-            return pieces.CompiledFunction(compiled.address, context.address), stream.words
-
-        objects = pieces.Objects(Values(table.address), stream.rng, memory.gamma, settings)
-        call, mailbox = closure(function, None), np.zeros(len(signature.args), np.int64)
-        address = mailbox.ctypes.data
-
-        def answer(_: int) -> tuple[int, float, int]:
-            return call(objects, *read(address)) or 0, 0.0, GO_ON
-
-        memory.kept[role] = stream, table, mailbox, answer
-        return pieces.PythonFunction(id(answer), address), stream.words
+            memory.kept[role] = stream
+            return pieces.CompiledFunction(
+                link(function, REMEDY, RuleError), settings, stream.address
+            ), stream.words
+        caller = pieces.PythonCaller(function, settings, memory.table, stream.rng, role == "choose")
+        memory.kept[role] = caller
+        return caller.piece, stream.words
 
     def _for_run(self, role: str, name: str, memory: Memory) -> object:
         if name not in self._own:
@@ -193,6 +179,10 @@ class Custom(Agent):
                 f"{type(error).__name__} in compiled code, while running {self!r}: {error}. "
                 "With compile=False, the error shows the line."
             ) from error
+
+
+def _flag(value: bool) -> tuple[()] | tuple[bool]:
+    return (True,) if value else ()
 
 
 def _plain(role: str, given: object) -> FunctionType:

@@ -1,1 +1,1 @@
-"""The user's own update and choice, which the loop calls by address."""
+"""The user's own update and choice, as pieces of the loop."""

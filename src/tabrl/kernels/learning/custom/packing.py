@@ -1,4 +1,4 @@
-"""Values laid out in memory, so that one address hands any of them to a function that is compiled apart."""
+"""Handing the loop's values to the user's code, with no unboxing and no reference counts."""
 
 from typing import Any
 
@@ -10,11 +10,10 @@ from tabrl.kernels.jit import kernel
 
 
 class Packed:
-    """`value` at `address`, where `unpack(address, kind)` finds it for as long as this object lives."""
+    """`value` at `address`, where `unpack` finds it for as long as this object lives."""
 
     def __init__(self, value: tuple[Any, ...]) -> None:
-        self.value, self.kind = value, numba.typeof(value)
-        self._words = np.zeros(_most_words(value), np.int64)
+        self._value, self._words = value, np.zeros(_most_words(value), np.int64)
         self.address = self._words.ctypes.data
         _pack(self.address, value)
 
@@ -39,11 +38,25 @@ def _pack(address: int, value: tuple[Any, ...]) -> None:
 
 
 @intrinsic
-def unpack(typing: Any, address: Any, kind: Any) -> Any:
-    """Only the parts that are then used cost a load."""
+def unpack(typing: Any, handle: Any, kind: Any) -> Any:
+    """The value of type `kind` at an address, or in an opaque type that is laid out as `kind` is."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         laid_out = context.get_value_type(signature.return_type)
+        if arguments[0].type == laid_out:
+            return arguments[0]
         return builder.load(builder.inttoptr(arguments[0], laid_out.as_pointer()))
 
-    return kind.instance_type(numba.intp, kind), emit
+    return kind.instance_type(handle, kind), emit
+
+
+@intrinsic
+def borrowed(typing: Any, array: Any) -> Any:
+    """The array with no owner, so that the compiler can drop its reference counts."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), emit
