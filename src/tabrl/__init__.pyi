@@ -13,6 +13,8 @@ from .learning.agents.exploration import Softmax as Softmax
 from .learning.agents.model_based import DynaQ as DynaQ
 from .learning.agents.model_based import ModelBased as ModelBased
 from .learning.agents.model_based import PrioritizedSweeping as PrioritizedSweeping
+from .learning.agents.monte_carlo import MonteCarlo as MonteCarlo
+from .learning.agents.monte_carlo import OffPolicyMonteCarlo as OffPolicyMonteCarlo
 from .learning.agents.schedules import Exponential as Exponential
 from .learning.agents.schedules import Horizon as Horizon
 from .learning.agents.schedules import Linear as Linear
@@ -21,10 +23,8 @@ from .learning.agents.td import TD as TD
 from .learning.agents.td import DifferentialQLearning as DifferentialQLearning
 from .learning.agents.td import DoubleQLearning as DoubleQLearning
 from .learning.agents.td import ExpectedSarsa as ExpectedSarsa
-from .learning.agents.td import MonteCarlo as MonteCarlo
 from .learning.agents.td import NStepSarsa as NStepSarsa
 from .learning.agents.td import NStepTD as NStepTD
-from .learning.agents.td import OffPolicyMonteCarlo as OffPolicyMonteCarlo
 from .learning.agents.td import QLambda as QLambda
 from .learning.agents.td import QLearning as QLearning
 from .learning.agents.td import Sarsa as Sarsa

@@ -7,7 +7,8 @@ import numpy as np
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.logs.passes import returns
-from tabrl.learning.agents.td import TD, MonteCarlo
+from tabrl.learning.agents.monte_carlo import MonteCarlo
+from tabrl.learning.agents.td import TD
 from tabrl.logs.chains import Chain, Moves, Pool
 from tabrl.logs.counts import share
 from tabrl.logs.log import Log, checked

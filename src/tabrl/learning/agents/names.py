@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tabrl.errors import SettingError, suggestion
-from tabrl.learning.agents import model_based  # noqa: F401 (defining the agents registers their names)
+from tabrl.learning.agents import model_based, monte_carlo  # noqa: F401 (agents register their names)
 from tabrl.learning.agents.agent import BY_NAME, Agent
 from tabrl.learning.agents.custom import Custom
 from tabrl.learning.agents.settings import from_text
