@@ -90,7 +90,7 @@ def test_identifiers_that_have_lost_digits_are_refused(file):
         assert read(source, episode="e", text="e").episodes == 2
 
 
-@pytest.mark.parametrize("stray", ["low ", "Low.", "LOW", "L ow"])
+@pytest.mark.parametrize("stray", ["low ", "Low.", "LOW", "L ow", "\uff2cow"])
 def test_a_near_miss_is_refused(file, stray):
     source = file(s=["Low"] * 1000 + [stray, "High"])
     with pytest.raises(LogError, match=r"row 1002, column 's'.* is nearly 'Low', which occurs 1,000 times"):
@@ -103,7 +103,7 @@ def test_labels_that_only_look_alike(file):
     assert states(file(s=different)) == different
     boards = [f"{n:06b}".replace("0", " ").replace("1", "X") for n in range(64)]
     assert states(file(s=boards)) == boards
-    assert states(file(s=["Low", " Low\u00a0", "Low\u200b"])) == ["Low"] * 3
+    assert states(file(s=["Low", " Low\u00a0", "Low\u200b", "Low\0"])) == ["Low"] * 4
     assert states({"s": [0.3, 0.1 + 0.2, 1 / 3]}) == [0.3, 0.3, 1 / 3]
 
 
@@ -125,7 +125,7 @@ def test_the_first_value_does_not_decide_the_type():
         (["CHF 1'200.50", "CHF 3"], [1200.5, 3]),
         (["₹1,23,456.50", "₹5"], [123456.5, 5]),
         (["12.5%", "-3 %", "0"], [0.125, -0.03, 0]),
-        (["1.500", "(2)"], [1.5, -2]),
+        (["1.500", "(2)", "\uff11\uff12"], [1.5, -2, 12]),
     ],
 )
 def test_money(file, written, amounts):

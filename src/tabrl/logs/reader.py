@@ -23,10 +23,11 @@ from tabrl.logs.roles import (
     rewards,
     text_columns,
 )
+from tabrl.logs.steps import END, UNSEEN
 from tabrl.problems.spaces.labels import Labels, Range
 from tabrl.tables import cells, numerals, times
 from tabrl.tables.categories import identifiers
-from tabrl.tables.codes import Combined, combined, factorize
+from tabrl.tables.codes import Combined, combined, factorize, occurring
 from tabrl.tables.sources import read_table
 from tabrl.tables.table import Conventions, Names, Table, folded, listed
 
@@ -252,10 +253,10 @@ def _in_use(coded: Combined | None, *columns: np.ndarray) -> tuple[Labels, Seque
     """The labels and these columns of codes, without empty bins and the labels that no step is left with."""
     if coded is None:
         return Range(1), columns
-    used = np.zeros(len(coded.members) + 2, bool)  # the last two places take END and UNSEEN
+    used = np.zeros(len(coded.members), bool)
     for column in columns:
-        used[column] = True
-        if used[:-2].all():
+        used |= occurring(column if column is columns[0] else column[column >= 0], len(used))
+        if used.all():
             return coded.labels(), columns
-    places = np.append(np.cumsum(used[:-2]) - 1, [-2, -1]).astype(np.int32)
-    return coded.labels(used[:-2]), [places[column] for column in columns]
+    places = np.append(np.cumsum(used) - 1, [UNSEEN, END]).astype(np.int32)
+    return coded.labels(used), [places[column] for column in columns]

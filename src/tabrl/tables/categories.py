@@ -63,10 +63,10 @@ def _distinct(table: Table, name: str, declared: bool) -> tuple[np.ndarray, pl.S
     """Codes and their values, with text tidied, and null for what is missing."""
     column = table[name]
     if column.dtype == pl.String and not declared and (whole := cells.integers(column)) is not None:
-        codes, values = distinct(whole)
+        whole = whole.rechunk()
         # A padded number, such as 007, is longer than its plain spelling.
-        if _widths(values.to_numpy()).take(codes).sum() == column.str.len_bytes().cast(pl.Int64).sum():
-            return codes, values
+        if _characters(whole.to_numpy()) == column.str.len_bytes().to_numpy().sum(dtype=np.int64):
+            return distinct(whole)
     codes, values = distinct(column)
     if values.dtype != pl.String:
         return codes, cells.widened(values).cast(pl.String) if declared else cells.widened(values)
@@ -76,9 +76,14 @@ def _distinct(table: Table, name: str, declared: bool) -> tuple[np.ndarray, pl.S
     return codes, text.set(cells.absent(text, words=True) & ~text.is_in(table.conventions.keep), None)
 
 
-def _widths(values: np.ndarray) -> np.ndarray:
-    digits = np.searchsorted(10 ** np.arange(1, 19), np.abs(values), side="right") + 1
-    return np.asarray(digits + (values < 0), np.int8)
+def _characters(numbers: np.ndarray) -> int:
+    """How many it takes to write all these integers plainly."""
+    total = len(numbers)
+    if (low := int(numbers.min())) < 0:
+        total += np.count_nonzero(numbers < 0)
+        total += sum(np.count_nonzero(numbers <= -(10**power)) for power in range(1, len(str(-low))))
+    digits = len(str(max(numbers.max(), 0)))
+    return int(total + sum(np.count_nonzero(numbers >= 10**power) for power in range(1, digits)))
 
 
 def _systematic(text: pl.Series, alike: pl.Series) -> bool:
@@ -149,13 +154,13 @@ def _in_order(codes: np.ndarray, values: pl.Series, kind: pl.DataType) -> tuple[
     places = keys.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
     examples = np.empty(places.max() + 1, np.int64)
     examples[places[places >= 0]] = np.flatnonzero(places >= 0)
-    return places.take(codes), values.gather(examples)
+    return places[codes], values.gather(examples)
 
 
 def _refuse_near_misses(table: Table, names: list[str], codes: np.ndarray, labels: pl.Series) -> None:
     """Two labels that differ only in case, spaces or trailing punctuation were probably meant as one."""
-    keys = labels.str.to_lowercase().str.replace_all(r"(\d)\s+(\d)", "${1}_${2}")
-    keys = keys.str.replace_all("[\\s\u200b]+|[\\s.,;:!?]+$", "")
+    keys = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"(\d)\s+(\d)", "${1}_${2}")
+    keys = keys.str.replace_all(r"\x1b\[[\d;]*m|[\s\p{Cc}\p{Cf}]|[.,;:!?][\s.,;:!?]*$", "")
     keys = keys.set((keys == "") | labels.is_in(table.conventions.keep), None)
     alike = keys.is_duplicated() & keys.is_not_null()
     if not alike.any() or _systematic(labels, alike):

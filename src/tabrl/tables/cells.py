@@ -10,6 +10,7 @@ _MISSING = ["", "na", "n/a", "#n/a", "n.a.", "nan", "-nan", "null", "(null)", "<
 _MISSING += ["#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!"]
 # These are labels like any other among words, but not among numbers, flags or times.
 _NO_NUMBER = ["none", "missing", "-", "--", "–", "—", "?", "."]
+_BLANK = r"[\s\x00\u200b\u200e\u200f\ufeff]+"
 
 TRUE = ["1", "1.0", "1,0", "true", "t", "yes", "y"]
 FALSE = ["0", "0.0", "0,0", "false", "f", "no", "n"]
@@ -26,7 +27,7 @@ def first_row(codes: np.ndarray, flags: pl.Series) -> int:
 
 def text_of(column: pl.Series) -> pl.Series:
     """Text without the white space around it, or the invisible marks that copying leaves."""
-    return column.cast(pl.String).str.replace_all("^[\\s\u200b\u200e\ufeff]+|[\\s\u200b\u200e\ufeff]+$", "")
+    return column.cast(pl.String).str.replace_all(f"^{_BLANK}|{_BLANK}$", "")
 
 
 def absent(text: pl.Series, *, words: bool = False) -> pl.Series:

@@ -57,11 +57,19 @@ def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return ordered[new] + low, codes
     narrow = keys.dtype == np.int32 and high - low < 2**31
     offsets = keys if low == 0 else (keys if narrow else keys.astype(np.int64, copy=False)) - low
-    present = np.zeros(high - low + 1, bool)
-    present[offsets] = True
+    present = occurring(offsets, high - low + 1)
     if present.all():
-        return np.arange(low, high + 1), offsets.astype(np.int32)
-    return np.flatnonzero(present) + low, (np.cumsum(present, dtype=np.int32) - 1).take(offsets)
+        return np.arange(low, high + 1), offsets.astype(np.int32, copy=False)
+    return np.flatnonzero(present) + low, (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+
+
+def occurring(codes: np.ndarray, size: int) -> np.ndarray:
+    """Whether each code from 0 up to `size` occurs. Where there are few, a sample may show them all."""
+    present = np.zeros(size, bool)
+    present[codes[::101]] = True
+    if not present.all():
+        present[codes] = True
+    return present
 
 
 def combined(columns: Sequence[Coded]) -> Combined:

@@ -12,6 +12,7 @@ from tabrl.tables.table import Table
 
 _CODES = "USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|SGD|HKD|TRY|RUB"
 _UNIT = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|kr\.?|Fr\.|Rs\.?|zł|Kč|%)"
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x40)}  # East Asian digits and signs
 _WITH_POINTS = ["$", "US$", "£", "USD", "GBP"]  # whoever writes "$1,200" does not mean 1.2
 
 
@@ -54,7 +55,7 @@ def _grouped(text: pl.Series) -> bool:
 
 def _spelled(table: Table, name: str, column: pl.Series, fractions: bool) -> np.ndarray:
     codes, text = distinct(column)
-    text = cells.present(text)
+    text = cells.present(text).str.replace_many(_FULL_WIDTH)
 
     def refuse(flags: pl.Series, what: str) -> None:
         if flags.any():

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -105,6 +106,7 @@ def listed(option: str, names: Names) -> list[str]:
     return [str(name) for name in found]
 
 
+@lru_cache(maxsize=4096)
 def folded(title: object) -> str:
     """A column's name without what people vary: case, and spaces or their stand-ins."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFC", str(title))).casefold()
