@@ -35,6 +35,23 @@ def wide(rows, states=100_000, length=20):
     return table, {"state": ["state"], "action": "action", "ends": "cutoff"}, 0.9
 
 
+def words(rows):
+    """As a business exports it: text for labels, identifiers and times, and a column to bin."""
+    rng = np.random.default_rng(0)
+    offer, row = rng.integers(3, size=rows), np.arange(rows)
+    table = pl.DataFrame(
+        {
+            "episode": "customer " + pl.Series(row // 10).cast(pl.String),
+            "step": np.datetime64("2024-01-01", "ms") + 1000 * row,
+            "region": pl.Series(["north", "south", "east", "west"]).gather(rng.integers(4, size=rows)),
+            "age": rng.integers(18, 90, size=rows),
+            "offer": pl.Series(["letter", "call", "discount"]).gather(offer),
+            "reward": (offer + 10 * rng.normal(size=rows)).round(2),
+        }
+    )
+    return table, {"state": ["region", "age"], "action": "offer", "bins": {"age": 5}, "ends": "cutoff"}, 0.9
+
+
 def fastest(work, *arguments, **settings):
     """The least time of three, which leaves out compiling, and the work's result."""
     times = []
@@ -50,9 +67,9 @@ def count(path, keys):
 
 
 def main(rows=5_000_000):
-    print("| log | rows | states | Polars, s | read_log, s | fit, s | ratio |\n" + "|---" * 7 + "|")
+    print("| log | rows | states | Polars, s | read_log, × | fit, × | both, × |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for build in (sales, wide):
+        for build in (sales, wide, words):
             table, columns, gamma = build(rows)
             path = Path(folder, "log.csv")
             table.write_csv(path)
@@ -62,8 +79,9 @@ def main(rows=5_000_000):
             reading, log = fastest(tabrl.read_log, path, **columns)
             fitting, _ = fastest(fresh_fit, log, gamma)
             print(
-                f"| {build.__name__} | {len(log):,} | {log.states.size:,} | {baseline:.2f} | {reading:.2f} "
-                f"| {fitting:.2f} | {(reading + fitting) / baseline:.1f} |"
+                f"| {build.__name__} | {len(log):,} | {log.states.size:,} | {baseline:.2f} "
+                f"| {reading / baseline:.1f} | {fitting / baseline:.1f} "
+                f"| {(reading + fitting) / baseline:.1f} |"
             )
 
 

@@ -96,6 +96,19 @@ def test_a_dropped_row_joins_nothing_and_ends_nothing(column):
     assert (log.reward.tolist(), log.first.tolist(), log.dropped) == ([0, 1, 3, 4, 5], [0, 2, 3, 5], 1)
 
 
+def test_last_rows_that_only_show_the_outcome():
+    rows = {"e": [1, 1, 1, 2, 2], "s": ["a", "b", "won", "a", "lost"], "a": [0, 1, None, 1, None]}
+    options = {"state": "s", "action": "a", "episode": "e", "ends": "terminal", "missing": "drop"}
+    log = read(rows | {"r": [0, 5, None, -1, 0]}, **options)
+    assert (shape(log), log.reward.tolist(), list(log.states)) == (
+        ([0, 2, 3], [1, 1]),
+        [0, 5, -1],
+        ["a", "b"],
+    )
+    with pytest.raises(LogError, match=r"row 3, column 'a'.*leave no endings"):
+        read(rows | {"r": [0, 0, 5, 0, -1]}, **options)
+
+
 def test_an_episode_that_cannot_be_ordered_goes_whole():
     assert dropping("t", "terminal").reward.tolist() == [4, 5]
     for role in ("state", "action", "episode", "time", "done", "propensity", "cluster"):

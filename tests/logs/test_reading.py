@@ -44,10 +44,12 @@ SAVED = {
     "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
     "mark and windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
+    "separator named": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Sales, by trip\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "header case": CLEAN.replace("seats,price", " Seats ,PRICE"),
     "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": CLEAN.replace(",low", ', "low"').replace(",0.5", ', "0.5"'),
     "whole floats": CLEAN.replace("2,1,12,", "2,1.0,12.0,"),
     "out of order": "\n".join([HEADER, *reversed(ROWS)]),
     "iso dates": with_days("2023-12-31", "2024-01-02 09:00", "2024-01-02T10:00:00"),
@@ -69,10 +71,14 @@ def test_other_sources(read, tmp_path):
     frame = pl.read_csv(CLEAN.encode())
     frame.write_parquet(tmp_path / "a.parquet")
     frame.write_excel(tmp_path / "a.xlsx", position="B3")
+    frame.write_ipc(tmp_path / "a.feather")
+    frame.write_ndjson(tmp_path / "a.jsonl")
     data = frame.to_dict(as_series=False)
     for source in (
         tmp_path / "a.parquet",
         tmp_path / "a.xlsx",
+        tmp_path / "a.feather",
+        tmp_path / "a.jsonl",
         frame,
         frame.lazy(),
         data,
@@ -111,6 +117,9 @@ def test_workbooks_keep_digits_dates_and_row_numbers(tmp_path):
         (CLEAN.replace("high,-3", '"high,-3'), "row 5: a quotation mark"),
         (CLEAN.replace("0.5", "1").replace("1200.25", '"1,200"'), "row 3.* could be 1200 or 1.2"),
         (with_days("01/02/2024", "02/01/2024", "03/01/2024"), "day or the month first"),
+        (with_days("23-12-30", "24-01-05", "24-01-06"), "first, or the year"),
+        (CLEAN + CLEAN, "row 6.*the header comes again"),
+        (CLEAN.replace("low", "$9").replace("high", "$9.00"), "is nearly"),
         (CLEAN.replace("trip,day", "trip,trip"), "both called 'trip'"),
         (HEADER, "no rows"),
         ("", "no column"),
@@ -129,7 +138,7 @@ def test_options_settle_doubt(read):
 def test_unreadable_files(read, tmp_path):
     with pytest.raises(FileError, match=r"row 2.*encoding"):
         read(CLEAN.replace("low", "réduit").encode("cp1252"))
-    for name in ("a.parquet", "a.xlsx", "a.csv.gz"):
+    for name in ("a.parquet", "a.xlsx", "a.csv.gz", "a.feather", "a.jsonl"):
         with pytest.raises(FileError, match=name):
             read(CLEAN, name)
     with pytest.raises(FileError, match="No such file"):

@@ -94,7 +94,7 @@ def _setting(name: str, text: Any) -> Any:
 
 def is_table(source: str) -> bool:
     """Whether an argument names a table, rather than a problem."""
-    suffixes = ".csv .tsv .txt .gz .parquet .pq .xlsx .xlsm .xlsb .xls .ods"
+    suffixes = ".csv .tsv .txt .gz .parquet .pq .feather .arrow .jsonl .ndjson .xlsx .xlsm .xlsb .xls .ods"
     dataset = source.startswith("minari:") or os.path.isfile(os.path.join(source, "data", "metadata.json"))
     return dataset or Path(source).suffix.lower() in suffixes.split()
 

@@ -101,10 +101,24 @@ class Rows:
         successor[ended] = END
         if self.gap is None:
             return successor, last
+        if ended.any() and self.gap[ended].all() and not self.gap.all():
+            self._refuse_lost_endings(ended)
+            successor[:-1][ended[1:] & ~last[:-1]] = END
         kept = self._outside_gaps(self.gap, last, episodic=bool(ended.any()))
         last[:-1] |= self.gap[1:]
         self._move(kept)
         return successor[kept], last[kept]
+
+    def _refuse_lost_endings(self, ended: np.ndarray) -> None:
+        """A last row with no action and no reward only shows where the step before it ended. Others count."""
+        if (step := ended & ((self.action >= 0) | (np.nan_to_num(self.reward) != 0))).any():
+            row = self._row(int(step.argmax()))
+            raise self.table.fault(
+                row,
+                max(sorted(self.table.gaps), key=lambda name: self.table.gaps[name][row]),
+                "the last row of every episode lacks a value, so dropping them would leave no endings. Fill "
+                "it in; or if the row only shows the outcome, move its reward to the row before.",
+            )
 
     def _outside_gaps(self, gap: np.ndarray, last: np.ndarray, episodic: bool) -> np.ndarray:
         """Where episodes end, the rest of one goes with its gap, or it would pass for a whole episode."""

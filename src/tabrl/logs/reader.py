@@ -63,8 +63,8 @@ def read_log(
     Parameters
     ----------
     source : path, data frame, dict of columns or Minari dataset
-        A file is CSV or TSV (also .gz), Parquet or a workbook. A Minari dataset, which may also be given as
-        its folder or as "minari:ID", names its own columns.
+        A file is CSV or TSV (also .gz), Parquet, Arrow, JSON Lines or a workbook. A Minari dataset, which
+        may also be given as its folder or as "minari:ID", names its own columns.
     reward, cost : str
         The column of what each step earned, or else of what it cost. A cost is a negative reward.
     state, action : str or list of str, optional

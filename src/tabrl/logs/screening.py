@@ -91,7 +91,7 @@ def refuse_unnamed_cut_offs(
 ) -> None:
     """Without its column of time-outs, an episode that was cut off would run on into the next."""
     for title in sorted(titles):
-        marked = table[title].cast(pl.String).str.to_lowercase().is_in(cells.TRUE).fill_null(False)
+        marked = cells.as_text(table[title]).str.to_lowercase().is_in(cells.TRUE).fill_null(False)
         rows = np.flatnonzero(~last) if origin is None else origin[~last]
         if (joined := marked.to_numpy()[rows]).any():
             raise table.fault(

@@ -37,10 +37,11 @@ def matched(table: Table, part: Column) -> np.ndarray:
         return bin_of(column.cast(pl.Float64).to_numpy(), part.edges)
     rows, values = distinct(column)
     if part.edges is not None:
-        named = _found(
-            part, values.set(~values.cast(pl.String).str.contains(r"^\s*\[").fill_null(False), None)
-        )[rows]
-        numbers = numerals.numbers_or_nan(table, part.name, column.set(pl.Series(named >= 0), None))
+        labels = cells.text_of(values)
+        named = _found(part, labels.set(~labels.is_in(part.values).fill_null(False), None))[rows]
+        numbers = numerals.numbers_or_nan(
+            table, part.name, column.clone().scatter(np.flatnonzero(named >= 0), None)
+        )
         return np.where(named >= 0, named, bin_of(numbers, part.edges))
     if values.dtype != pl.String:
         found = _found(part, values)

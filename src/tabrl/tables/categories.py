@@ -27,8 +27,8 @@ def categories(table: Table, name: str, later: str | None = None) -> Coded:
         more, others = _distinct(table, later, declared)
         if values.dtype.is_numeric() and others.dtype == pl.String:
             others = as_numbers(table, others)
-        if not (values.dtype.is_numeric() and others.dtype.is_numeric()):
-            others = others.cast(values.dtype, strict=False)
+        elif values.dtype != others.dtype and not (values.dtype.is_numeric() and others.dtype.is_numeric()):
+            others = _respelled(others, values)
         codes = np.concatenate([codes, more + np.int32(len(values))])
         values = pl.concat([values.to_frame("x"), others.to_frame("x")], how="vertical_relaxed").to_series()
     values = _simplest(values)
@@ -69,7 +69,7 @@ def _distinct(table: Table, name: str, declared: bool) -> tuple[np.ndarray, pl.S
             return distinct(whole)
     codes, values = distinct(column)
     if values.dtype != pl.String:
-        return codes, cells.widened(values).cast(pl.String) if declared else cells.widened(values)
+        return codes, cells.as_text(cells.widened(values)) if declared else cells.widened(values)
     text = cells.text_of(values).str.normalize("NFC").fill_null("")
     if _systematic(values, text.is_duplicated()):  # the spaces are part of the code
         return codes, values
@@ -126,6 +126,17 @@ def _typed(table: Table, name: str, codes: np.ndarray, text: pl.Series) -> pl.Se
     return numbers
 
 
+def _respelled(others: pl.Series, values: pl.Series) -> pl.Series:
+    """The `others` in the type of the `values`. Unless that is text, only those that read the same."""
+    if values.dtype == pl.String:
+        return cells.as_text(others)
+    if others.dtype == values.dtype.base_type():
+        return others.cast(values.dtype)
+    places = {text: place for place, text in enumerate(cells.as_text(values).str.to_lowercase())}
+    found = [places.get(text) for text in cells.as_text(others).str.to_lowercase()]
+    return values.gather(pl.Series(found, dtype=pl.Int64))
+
+
 def _simplest(values: pl.Series) -> pl.Series:
     """Integers where all numbers are whole, and else floats, unless that would merge some."""
     if values.dtype.is_decimal():
@@ -161,6 +172,8 @@ def _refuse_near_misses(table: Table, names: list[str], codes: np.ndarray, label
     """Two labels that differ only in case, spaces or trailing punctuation were probably meant as one."""
     keys = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"(\d)\s+(\d)", "${1}_${2}")
     keys = keys.str.replace_all(r"\x1b\[[\d;]*m|[\s\p{Cc}\p{Cf}]|[.,;:!?][\s.,;:!?]*$", "")
+    if table.separator is not None:  # $10 and $10.00
+        keys = keys.str.replace(r"(\d)\.0+(\D*)$", "${1}${2}")
     keys = keys.set((keys == "") | labels.is_in(table.conventions.keep), None)
     alike = keys.is_duplicated() & keys.is_not_null()
     if not alike.any() or _systematic(labels, alike):

@@ -10,7 +10,7 @@ _MISSING = ["", "na", "n/a", "#n/a", "n.a.", "nan", "-nan", "null", "(null)", "<
 _MISSING += ["#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!"]
 # These are labels like any other among words, but not among numbers, flags or times.
 _NO_NUMBER = ["none", "missing", "-", "--", "–", "—", "?", "."]
-_BLANK = r"[\s\x00\u200b\u200e\u200f\ufeff]+"
+_BLANK = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\0\u200b\u200e\u200f\ufeff"
 
 TRUE = ["1", "1.0", "1,0", "true", "t", "yes", "y"]
 FALSE = ["0", "0.0", "0,0", "false", "f", "no", "n"]
@@ -25,14 +25,23 @@ def first_row(codes: np.ndarray, flags: pl.Series) -> int:
     return int(flags.fill_null(False).to_numpy()[codes].argmax())
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+
+
 def text_of(column: pl.Series) -> pl.Series:
     """Text without the white space around it, or the invisible marks that copying leaves."""
-    return column.cast(pl.String).str.replace_all(f"^{_BLANK}|{_BLANK}$", "")
+    text = as_text(column)
+    if text.str.starts_with(' "').any():  # after ", " Polars does not take a quotation mark for one
+        text = text.str.replace(r'^ "(.*)"\s*$', "${1}")
+    return text.str.strip_chars(_BLANK)
 
 
 def absent(text: pl.Series, *, words: bool = False) -> pl.Series:
     """Where text says that there is no value. With `words`, the column may hold any word."""
     spellings = _MISSING if words else _MISSING + _NO_NUMBER
+    if (text.str.len_bytes() > max(map(len, spellings))).all():  # as dates and long identifiers are
+        return text.is_null()
     return text.str.to_lowercase().is_in(spellings).fill_null(True)
 
 

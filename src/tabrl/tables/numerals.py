@@ -27,6 +27,8 @@ def numbers_or_nan(table: Table, name: str, column: pl.Series, *, fractions: boo
     """The numbers in the table's column `name`, or in a stand-in for it, and NaN where there is none."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         values = column.cast(pl.Float64).to_numpy()
+    elif column.dtype.is_temporal():
+        raise table.fault(0, name, "this holds dates or durations. Turn them into numbers, such as of days.")
     elif (plain := _plain(table, column.cast(pl.String))) is not None:
         values = plain.to_numpy()
     else:

@@ -1,7 +1,8 @@
 """From a file or a data frame to a `Table`."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +13,13 @@ from tabrl.tables.frames import read_frame
 from tabrl.tables.table import Conventions, Table
 from tabrl.tables.workbooks import read_workbook
 
-_PARQUET = (".parquet", ".pq")
+_TYPED: dict[str, Callable[[Path], pl.LazyFrame]] = {
+    **dict.fromkeys((".parquet", ".pq"), partial(pl.scan_parquet, glob=False)),
+    **dict.fromkeys((".feather", ".arrow"), partial(pl.scan_ipc, glob=False)),
+    **dict.fromkeys(
+        (".jsonl", ".ndjson"), lambda path: pl.scan_ndjson(path.read_bytes(), infer_schema_length=None)
+    ),
+}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -31,11 +38,11 @@ def read_table(
     name, path = os.fspath(source), Path(source).expanduser().absolute()
     suffix = path.suffix.lower()
     try:
-        if suffix not in _PARQUET + _WORKBOOKS:
+        if suffix not in (*_TYPED, *_WORKBOOKS):
             return read_delimited(name, path, *request)
         path.open("rb").close()  # for the system's own words on a missing file or a folder
-        if suffix in _PARQUET:
-            return read_frame(name, pl.scan_parquet(path, glob=False), *request)
+        if suffix in _TYPED:
+            return read_frame(name, _TYPED[suffix](path), *request)
         return read_workbook(name, path, *request)
     except OSError as error:
         raise FileError(f"Cannot read {name}: {error.strerror or error}.") from error

@@ -73,6 +73,9 @@ class Table:
         return self.first_row + int(index if self.kept is None else self.kept[index])
 
     def fault(self, index: int, column: str, what: str) -> LogError:
+        row = [(cells[int(index)], cells.name) for cells in self.columns.values()]
+        if all(isinstance(cell, str) and folded(cell) == folded(title) for cell, title in row):
+            what = "the header comes again here, as where files were joined. Remove this row."
         return LogError(f"{self.name}, row {self.row(index)}, column {self.columns[column].name!r}: {what}")
 
     def cell(self, index: int, column: str) -> str:

@@ -85,10 +85,10 @@ def _numbers(table: Table, name: str) -> np.ndarray | None:
     if not column.dtype.is_numeric():
         column = column.cast(pl.String)
         if (whole := cells.integers(column)) is None:
-            text = cells.present(column)
-            start = text.drop_nulls().head(1)
+            start = cells.present(column.drop_nulls().head(1000)).drop_nulls().head(1)
             if numerals.readings(start, table.conventions.decimal)[0].has_nulls():
                 return None
+            text = cells.present(column)
             whole = text.cast(pl.Int64, strict=False)
             whole = whole if whole.null_count() == text.null_count() else None
         column = column if whole is None else whole
@@ -141,10 +141,11 @@ def _refuse_disguises(table: Table, name: str, numbers: np.ndarray) -> None:
 
 
 def _dates(table: Table, name: str, column: pl.Series) -> Moments:
-    codes, values = distinct(column)
+    repeating = column.dtype != pl.String or column.head(10_000).n_unique() < 5000
+    codes, values = distinct(column) if repeating else (np.arange(len(column)), column)
     text, spelling = _as_text(values), table.conventions.time_format
     table.lacks(name, text.is_null().to_numpy()[codes])
-    best, *others = sorted(_readings(text, spelling), key=pl.Series.null_count)
+    best, *others = sorted(readings := _readings(text, spelling), key=pl.Series.null_count)
     advice = "Give time_format, such as '%d/%m/%Y'."
     if (bad := best.is_null() & text.is_not_null()).any():
         if column.dtype == pl.Enum:  # such as morning, noon and night, in the order that the type gives
@@ -154,29 +155,35 @@ def _dates(table: Table, name: str, column: pl.Series) -> Moments:
         raise table.fault(
             row, name, f"{table.cell(row, name)} {f'does not fit {spelling!r}.' if spelling else what}"
         )
-    rival = others and others[0].null_count() == best.null_count()
-    if rival and (differ := best.rank("dense") != others[0].rank("dense")).any():
-        row = cells.first_row(codes, differ)
-        raise table.fault(
-            row, name, f"{table.cell(row, name)} could have the day or the month first. {advice}"
-        )
+    for rival in others:
+        if (
+            rival.null_count() == best.null_count()
+            and (differ := best.rank("dense") != rival.rank("dense")).any()
+        ):
+            row = cells.first_row(codes, differ)
+            what = "could have the day or the month first" + ", or the year" * (rival is readings[-1])
+            raise table.fault(row, name, f"{table.cell(row, name)} {what}. {advice}")
     times = best.fill_null(_NEW_YEAR).to_numpy()
     cycles = [length for length in (_DAY, 366 * _DAY) if times.max() < _NEW_YEAR + length]
     return Moments(times[codes], cycles[0] if cycles else None)
 
 
 def _readings(text: pl.Series, spelling: str | None) -> list[pl.Series]:
-    """The times in the format given, or else in any usual one: once with the day first, once the month."""
+    """The times in the format given, or else in any usual one: with the day, month or year first."""
     given = None if spelling in (None, NUMBER) else _parsed(text, [str(spelling)])
     # With several columns of time, the format may be meant for another.
     if given is not None and not given.is_null().all():
         return [given]
     plain = _parsed(text, [*_with_clocks(_PLAIN_DATES), *_OTHER_TIMES])
-    plain = plain.fill_null(_periods(text.set(plain.is_not_null(), None)))
+    if plain.null_count() > text.null_count():
+        plain = plain.fill_null(_periods(text.set(plain.is_not_null(), None)))
     if plain.null_count() == text.null_count() or given is not None:
         return [plain]
     rest = text.set(plain.is_not_null(), None)
-    return [plain.fill_null(_parsed(rest, _with_clocks(dates))) for dates in (_DAY_FIRST, _MONTH_FIRST)]
+    return [
+        plain.fill_null(_parsed(rest, _with_clocks(dates)))
+        for dates in (_DAY_FIRST, _MONTH_FIRST, ["%y-%m-%d"])
+    ]
 
 
 def _periods(text: pl.Series) -> pl.Series:
@@ -194,14 +201,18 @@ def _with_clocks(dates: list[str]) -> list[str]:
 
 def _parsed(text: pl.Series, formats: list[str]) -> pl.Series:
     """Each cell by the first format that fits it. Only formats that fit some of a sample are tried on all."""
-    times, rest = pl.Series(dtype=pl.Int64).extend_constant(None, len(text)), text.drop_nulls()
+    times, sample = pl.Series(dtype=pl.Int64).extend_constant(None, len(text)), _sample(text)
     for spelling in formats:
-        if rest.is_empty():
+        if sample.is_empty():
             break
-        if _in_format(rest.gather_every(len(rest) // 1000 + 1), spelling).is_not_null().any():
+        if _in_format(sample, spelling).is_not_null().any():
             times = times.fill_null(_in_format(text, spelling))
-            rest = text.filter(times.is_null()).drop_nulls()
+            sample = _sample(text.filter(times.is_null()))
     return times
+
+
+def _sample(text: pl.Series) -> pl.Series:
+    return text.drop_nulls().gather_every((len(text) - text.null_count()) // 1000 + 1)
 
 
 def _in_format(text: pl.Series, spelling: str) -> pl.Series:
@@ -214,7 +225,7 @@ def _in_format(text: pl.Series, spelling: str) -> pl.Series:
         if lacks(codes):
             text, spelling = f"{stand_in}|" + text, f"{code}|{spelling}"
     try:
-        times = text.str.to_datetime(spelling, strict=False, time_unit="us")
+        times = text.str.to_datetime(spelling, strict=False, time_unit="us", cache=False)
     except pl.exceptions.PolarsError as error:
         given = spelling.rpartition("|")[2]
         raise LogError(f"time_format {given!r} cannot be used: {str(error).splitlines()[0]}") from error
