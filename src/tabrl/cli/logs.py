@@ -36,6 +36,7 @@ _OPTIONS = {
     "propensity": ("COLUMN", "The probability with which each action was taken."),
     "cluster": ("COLUMNS", "What rows share that are not independent, such as a store or a patient."),
     "probability": ("COLUMN", "The probability of each outcome."),
+    "start": ("STATE", "Where episodes begin, with commas between columns; by default anywhere."),
     "bins": ("COLUMN=N|EDGES", "Group a numeric column, as in age=5 or age=18,40,65. May be repeated."),
     "missing": ("HOW", "What to do with a row that lacks a value: refuse (the default) or drop."),
     "keep": ("LABEL", "A real label that looks like a missing value or a slip, such as NA. May be repeated."),
@@ -47,7 +48,8 @@ _OPTIONS = {
 }
 _REPEATED = ("bins", "keep")
 _FILE = ["decimal", "encoding", "sheet"]
-_MODEL = ["state", "action", "next_state", "probability", "reward", "cost", "done", "keep", "text", *_FILE]
+_MODEL = ["state", "action", "next_state", "probability", "reward", "cost", "done", "start", "keep", "text"]
+_MODEL += _FILE
 
 
 def _with_columns(verb: Callable[..., None], names: list[str]) -> Callable[..., None]:
@@ -73,7 +75,7 @@ def _with_columns(verb: Callable[..., None], names: list[str]) -> Callable[..., 
 
 
 def with_log_columns(verb: Callable[..., None]) -> Callable[..., None]:
-    return _with_columns(verb, [name for name in _OPTIONS if name != "probability"])
+    return _with_columns(verb, [name for name in _OPTIONS if name not in ("probability", "start")])
 
 
 def with_model_columns(verb: Callable[..., None]) -> Callable[..., None]:

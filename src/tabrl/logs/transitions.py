@@ -97,6 +97,8 @@ def read_model(
         row = int(bad.argmax())
         whose = f"state {states[origin[row]]!r}, action {actions[coded_actions.codes[row]]!r}"
         raise table.fault(row, probability, f"the probabilities of {whose} sum to {totals[row]:.9g}, not 1.")
+    if isinstance(start, str) and len(states.parts) > 1:  # as the command gives it
+        start = start.split(",")
     if start is not None and states.find(start) < 0:
         raise LogError(f"{table.name} has no state {start!r} to start in: the states are {states}.")
 

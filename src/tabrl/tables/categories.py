@@ -80,8 +80,8 @@ def _characters(numbers: np.ndarray) -> int:
     """How many it takes to write all these integers plainly."""
     total = len(numbers)
     if (low := int(numbers.min())) < 0:
-        total += np.count_nonzero(numbers < 0)
-        total += sum(np.count_nonzero(numbers <= -(10**power)) for power in range(1, len(str(-low))))
+        total += int(np.count_nonzero(numbers < 0))
+        total += sum(int(np.count_nonzero(numbers <= -(10**power))) for power in range(1, len(str(-low))))
     digits = len(str(max(numbers.max(), 0)))
     return int(total + sum(np.count_nonzero(numbers >= 10**power) for power in range(1, digits)))
 
