@@ -34,6 +34,7 @@ def assemble(
     terminal: ArrayLike | None = None,
     start: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    copy: bool = True,
     **about: Any,
 ) -> ModelArrays:
     """Check outcomes that are grouped in rows, as in a CSR matrix. `MDP.of` makes a model of the result.
@@ -42,7 +43,7 @@ def assemble(
     Without `pairs`, row `s*A + a` belongs to state s and action a. `landing`, `probability`, `ends` and
     `reward` hold an entry for each outcome; in place of the last, `pair_reward` holds one for each row.
     `legal` and `mask` are (S, A). A row that is illegal, or whose `pair_reward` is masked, is ignored, and so
-    are the outcomes of a terminal state. Landing in one ends. The arrays given are copied, never kept.
+    are the outcomes of a terminal state. Landing in one ends. Without `copy`, it keeps the arrays given.
     """
     shape = (states.size, actions.size)
     if min(shape) < 1:
@@ -58,6 +59,7 @@ def assemble(
     paid = reward if pair_reward is None else np.ma.getdata(pair_reward).ravel()
     assert paid is not None
     rows = _Rows(states, actions, pairs, indptr, landing, probability, paid, pair_reward is None, ends)
+    rows.given = rows.given if copy else ()
     del pairs
     wanted = ~np.ma.getmaskarray(pair_reward).ravel() if isinstance(pair_reward, np.ma.MaskedArray) else None
     if legal is not None:
@@ -165,7 +167,7 @@ class _Rows:
         self.indptr, self.landing, self.ends = indptr, landing, ends
         self.probability = numbers("A probability", probability)
         self.reward, self.paid_by_outcome = numbers("The reward", reward), paid_by_outcome
-        self._given = (*pairs, indptr, landing, probability, reward)
+        self.given: tuple[np.ndarray, ...] = (*pairs, indptr, landing, probability, reward)
         size = len(self.state)
         if (
             indptr.shape != (size + 1,)
@@ -180,7 +182,7 @@ class _Rows:
 
     def own(self, array: np.ndarray, dtype: type) -> np.ndarray:
         """The array as `dtype`, sharing no memory with what was given."""
-        return array.astype(dtype, order="C", copy=any(np.may_share_memory(array, a) for a in self._given))
+        return array.astype(dtype, order="C", copy=any(np.may_share_memory(array, a) for a in self.given))
 
     def select(self, wanted: np.ndarray | None) -> None:
         """Keep the `wanted` rows, in order of state and then action."""

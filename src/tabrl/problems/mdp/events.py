@@ -64,7 +64,9 @@ def from_events(
     rows = search.rows(place, column)
     terminal[rows.pairs[0]] = terminal[place[origins]] = False  # `assemble` refuses those that are stuck
     initial[place[origins]] = numbers("start", list(chances.values()))
-    return assemble(state_labels, action_labels, **rows._asdict(), terminal=terminal, start=initial, **about)
+    return assemble(
+        state_labels, action_labels, **rows._asdict(), terminal=terminal, start=initial, copy=False, **about
+    )
 
 
 def _labels(values: list[Any], keep_order: bool) -> tuple[Labels, np.ndarray]:
