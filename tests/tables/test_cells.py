@@ -177,6 +177,7 @@ def test_dates_that_look_like_numbers(file, written, spelling):
         ["2023-W52", "2024-W01", "2024-W10"],
         ["Feb", "March", "Apr"],
         ["30.01.", "31.01.", "01.02."],
+        ["2024-01-01 10:00:00", "2024-01-01 10:00:00.250", "2024-01-01 10:00:00.250001"],
         [str(2**60 + n) for n in range(3)],
         ["2024-01-01T10:00:00+02:00", "2024-01-01T09:00:00Z", "2024-01-01T05:00:00-05:00"],
     ],
@@ -193,6 +194,12 @@ def test_times_that_start_again_need_a_coarser_column(file, times):
     with pytest.raises(LogError, match=r"row 4, column 't'.*several columns"):
         order(source)
     assert order(source, time=["coarse", "t"]) == [0, 1, 2]
+
+
+def test_one_odd_timestamp_among_many(file):
+    stamps = (np.datetime64("2024-01-01T00:00:00") + np.arange(3000)).astype(str).tolist()
+    stamps[1] = stamps[2] + ".5"
+    assert order(file(t=stamps))[:4] == [0, 2, 1, 3]
 
 
 def test_several_columns_of_time(file):

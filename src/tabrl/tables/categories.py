@@ -1,5 +1,7 @@
 """Columns of labels: which cells are the same label, which are missing, and which are slips."""
 
+from os.path import commonprefix
+
 import numpy as np
 import polars as pl
 
@@ -108,6 +110,9 @@ def as_numbers(table: Table, text: pl.Series) -> pl.Series:
 
 def _typed(table: Table, name: str, codes: np.ndarray, text: pl.Series) -> pl.Series:
     """Numbers if all the text is, apart from marks for a missing value."""
+    start = text.head(100)
+    if (start.str.contains("[a-df-zA-DF-Z]") & ~cells.absent(start)).any():
+        return text
     gap = cells.absent(text) & ~text.is_in(table.conventions.keep).fill_null(False)
     numerals_only = text.set(gap, None)
     numbers = as_numbers(table, numerals_only)
@@ -170,6 +175,9 @@ def _in_order(codes: np.ndarray, values: pl.Series, kind: pl.DataType) -> tuple[
 
 def _refuse_near_misses(table: Table, names: list[str], codes: np.ndarray, labels: pl.Series) -> None:
     """Two labels that differ only in case, spaces or trailing punctuation were probably meant as one."""
+    ends = labels.str.strip_prefix(commonprefix([str(labels.min()), str(labels.max())]))  # noqa: RUF071
+    if any(ends.str.contains(f"^[0-9{letters}_-]*$").all() for letters in ("a-z", "A-Z")):
+        return  # as with most identifiers, of which there may be millions
     keys = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"(\d)\s+(\d)", "${1}_${2}")
     keys = keys.str.replace_all(r"\x1b\[[\d;]*m|[\s\p{Cc}\p{Cf}]|[.,;:!?][\s.,;:!?]*$", "")
     if table.separator is not None:  # $10 and $10.00

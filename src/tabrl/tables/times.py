@@ -205,8 +205,13 @@ def _parsed(text: pl.Series, formats: list[str]) -> pl.Series:
     for spelling in formats:
         if sample.is_empty():
             break
-        if _in_format(sample, spelling).is_not_null().any():
-            times = times.fill_null(_in_format(text, spelling))
+        if (fitted := _in_format(sample, spelling).count()) > 0:
+            # Polars is several times faster where the seconds have a fixed number of decimals.
+            fixed = (spelling.replace("%.f", decimals) for decimals in ("", ".%3f", ".%6f"))
+            quick = next((each for each in fixed if _in_format(sample, each).count() == fitted), spelling)
+            times = times.fill_null(_in_format(text, quick))
+            if quick != spelling and times.null_count() > text.null_count():
+                times = times.fill_null(_in_format(text.set(times.is_not_null(), None), spelling))
             sample = _sample(text.filter(times.is_null()))
     return times
 
