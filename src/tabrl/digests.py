@@ -11,16 +11,17 @@ import hashlib
 import inspect
 import io
 import logging
+import os
 import random
 import sys
 import sysconfig
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -36,6 +37,7 @@ from types import (
 import numpy as np
 
 Generator = np.random.BitGenerator | np.random.RandomState | random.Random
+View = Callable[[object, dict[str, object]], dict[str, object]]
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque, np.ndarray, int, float, str, bytes)
@@ -46,7 +48,8 @@ _BOOKKEEPING = frozenset(
     "__dataclass_fields__ __dataclass_params__ __abstractmethods__ _abc_impl".split()
 )
 _UNREADABLE_CALLS = frozenset({"eval", "exec", "globals", "__import__"})
-_HOMES = sysconfig.get_path("stdlib"), Path(__file__).parent
+_HOME = ("__file__", "__name__")  # a script is the same wherever it lies, and however it is started
+_INSTALLED = sysconfig.get_path("stdlib"), Path(__file__).parent
 _HEAP_TYPE = 1 << 9  # the flag of a class that was made while Python ran
 _NAMED_DEPTH, _NAMED_WIDTH = 4, 100  # deeper or wider than this, an object is one part
 
@@ -80,7 +83,7 @@ def is_installed(thing: object) -> bool:
 @lru_cache(maxsize=4096)
 def _is_installed_file(file: str) -> bool:
     path = Path(file)
-    inside = any(path.is_relative_to(home) for home in _HOMES)
+    inside = any(path.is_relative_to(home) for home in _INSTALLED)
     return (
         inside or file.startswith("<frozen") or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     )
@@ -135,7 +138,7 @@ class _Part:
 
 
 class Survey:
-    """Everything that can be reached from `thing`, leaving out attributes named in `ignored`.
+    """Everything that can be reached from `thing`, with each object's attributes passed through `view`.
 
     Attributes
     ----------
@@ -150,16 +153,19 @@ class Survey:
     objects : list
         Every object met that can change.
     texts : set
-        The strings met, some of which may name files.
+        The strings and paths met, some of which may name files.
+    folders : set
+        Where the user's code is.
     """
 
-    def __init__(self, thing: object, ignored: Collection[str] = ()) -> None:
+    def __init__(self, thing: object, view: View = lambda _, held: held) -> None:
         self.releases: dict[str, str] = {}
         self.doubts: dict[str, str] = {}
         self.generators: dict[str, Generator] = {}
         self.objects: list[object] = []
         self.texts: set[str] = set()
-        self._ignored = ignored
+        self.folders: set[str] = set()
+        self._view = view
         self._parts: list[_Part] = []
         self._taken: Counter[str] = Counter()
         self._tokens: dict[int, tuple[str, object]] = {}  # holding the object keeps its id its own
@@ -289,7 +295,7 @@ class Survey:
         elif is_installed(kind) and not hasattr(kind, "unwrapped"):  # environments may hide from pickle
             self._reduced(thing, part, named)
         else:
-            self._attributes(attributes(thing), part, named)
+            self._attributes(self._view(thing, attributes(thing)), part, named)
             if isinstance(thing, _CONTAINERS):
                 self._contents(thing, part, False)
             elif any(
@@ -298,7 +304,7 @@ class Survey:
                 self._reduced(thing, part, False)
 
     def _attributes(self, held: Mapping[str, object], part: _Part, named: bool) -> None:
-        kept = {name: held[name] for name in sorted(held) if name not in self._ignored}
+        kept = {name: held[name] for name in sorted(held)}
         self._fields(kept, part, named and len(kept) <= _NAMED_WIDTH)
 
     def _contents(self, thing: object, part: _Part, named: bool) -> None:
@@ -331,6 +337,8 @@ class Survey:
     def _reduced(self, thing: object, part: _Part, named: bool) -> None:
         """What pickling would keep, which reaches the contents of frames, dates and the like."""
         registered = copyreg.dispatch_table.get(type(thing))
+        if isinstance(thing, PurePath):
+            self.texts.add(str(thing))
         reduced = registered(thing) if registered else thing.__reduce_ex__(4)
         if isinstance(reduced, str):
             part.add(self._installed(getattr(thing, "__module__", None) or "", reduced))
@@ -338,7 +346,7 @@ class Survey:
         build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
         part.add(self._token((build, arguments, tuple(items or ()), tuple(pairs or ())), part))
         if type(state) is dict and all(type(key) is str for key in state):
-            self._attributes(state, part, named)
+            self._attributes(self._view(thing, state), part, named)
         else:
             part.add(self._token(state, part))
 
@@ -350,7 +358,8 @@ class Survey:
         used |= {f"attribute {name}": value for name, value in vars(function).items()}
         if not is_installed(function):
             loaded = operands(code, "LOAD_GLOBAL", "LOAD_NAME")
-            used |= {f"global {name}": scope[name] for name in loaded if name in scope}
+            used |= {f"global {name}": scope[name] for name in loaded if name in scope and name not in _HOME}
+            self.folders.add(os.path.dirname(code.co_filename))
             imported = _imported(operands(code, "IMPORT_NAME"), str(scope.get("__package__")))
             used |= {f"import {module.__name__}": module for module in imported}
             self._names.update(names_in(code))

@@ -31,11 +31,13 @@ Out = Annotated[
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a picture (.png, .svg or .pdf).")]
 Kind = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="What --plot draws: curve, heatmap, grid, policy, values or fit."),
+    typer.Option(
+        metavar="NAME", help="What --plot draws: curve, heatmap, ranking, grid, policy, values or fit."
+    ),
 ]
 Metric = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="mean_return, reward_per_step, td_error, value or value_error."),
+    typer.Option(metavar="NAME", help="mean_return, reward_per_step, td_error, a tracked one, or a measure."),
 ]
 Trust = Annotated[bool, typer.Option("--trust", help="Believe the environment's table P, and use it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -5,11 +5,11 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from tabrl.cli import options, output
+from tabrl.cli import options, output, sweep
 
 
 def show(
-    file: Annotated[Path, typer.Argument(metavar="RESULT", help="A saved result.")],
+    file: Annotated[Path, typer.Argument(metavar="RESULT", help="A saved result, or a sweep's folder.")],
     by: Annotated[
         str | None,
         typer.Option(metavar="WHAT", help="Show a row for each state, action, time or curve point."),
@@ -29,6 +29,10 @@ def show(
     from tabrl.results.io import load_result
 
     output.check_paths(out, plot, file)
+    if file.is_dir():
+        from tabrl.experiments.sweep import Sweep
+
+        return sweep.report(Sweep.load(file), out, plot, kind, metric, None, as_json)
     result = load_result(file)
     picture = None if by else display.arrows(result.grid, result.policy)
     by = checks.choice("--by", by or "state", ("state", "action", "time", "curve"))

@@ -4,12 +4,18 @@ import sys
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from tabrl.cli import learn, options, output, progress, runs
 from tabrl.errors import Interrupted, SettingError
+from tabrl.text import printable
+
+if TYPE_CHECKING:
+    from tabrl.experiments.sweep import Sweep
+
+Best = Annotated[str | None, typer.Option(metavar="END", help="Which ranks first: highest or lowest.")]
 
 
 def sweep(
@@ -21,6 +27,7 @@ def sweep(
     gamma: options.Gamma = None,
     steps: runs.Steps = None,
     episodes: runs.Episodes = None,
+    stable: runs.Stable = None,
     alpha: runs.Alpha = None,
     epsilon: runs.Epsilon = None,
     initial: runs.Initial = None,
@@ -29,6 +36,13 @@ def sweep(
     policy: runs.PolicyName = None,
     track: runs.Track = None,
     points: runs.Points = None,
+    measure: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="Your function from a run's result to a dict of numbers."),
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Store each run's result too. It needs --out.")
+    ] = False,
     workers: Annotated[int | None, typer.Option(help="By default, one for each core.")] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -38,24 +52,46 @@ def sweep(
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Store runs here, and skip those already stored.")
     ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option("--runs", metavar="FILE", help="Write a row for each run (.csv or .parquet)."),
+    ] = None,
     plot: options.Plot = None,
     kind: options.Kind = None,
     metric: options.Metric = None,
+    best: Best = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare agents and settings over many seeds.
 
     A setting takes a list, as in --alpha 0.1,0.5, and every combination is run.
     """
-    from tabrl import checks, plots
+    from tabrl import checks
     from tabrl.experiments import api
     from tabrl.learning.agents.settings import from_text
     from tabrl.learning.runtime.metrics import COLUMNS
+    from tabrl.problems.importing import imported
+    from tabrl.results.frames import check_table_path
 
     output.check_paths(None, plot, problem, policy)
-    checks.choice("--kind", kind or "curve", ("curve", "heatmap"))
-    tracked = [COLUMNS[track]] if track in COLUMNS else []
-    checks.choice("--metric", metric or "td_error", ["mean_return", "reward_per_step", "td_error", *tracked])
+    if table:
+        check_table_path(table)
+    checks.choice("--kind", kind or "curve", ("curve", "heatmap", "ranking"))
+    checks.choice("--best", best or "highest", ("highest", "lowest"))
+    if metric and not measure:  # a misspelling should not cost the whole sweep
+        known = [
+            "mean_return",
+            "reward_per_step",
+            "td_error",
+            "steps",
+            "episodes",
+            COLUMNS.get(track or "", "value_error"),
+        ]
+        checks.choice("--metric", metric.rstrip("0123456789").removesuffix("_"), known)
+    if keep and not out:
+        raise SettingError("--keep needs --out, the folder to keep the results in.")
+    if measure and ":" not in measure:
+        raise SettingError(f"--measure names a function, as in study.py:measure, not {measure!r}.")
     texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
     agents = _agents(agent or ["model-based"], {name: from_text(f"[{text}]") for name, text in texts.items()})
     try:
@@ -68,11 +104,14 @@ def sweep(
                 gamma=gamma,
                 steps=options.whole("steps", steps),
                 episodes=options.whole("episodes", episodes),
+                stable=options.whole("stable", stable),
+                measure=imported(measure) if measure else None,
+                keep=keep,
                 workers=workers,
                 executor=stack.enter_context(_cluster(scheduler)) if scheduler else None,
                 out=out,
                 policy=runs.policy(policy),
-                track=track,
+                track=cast(Any, track),
                 points=options.whole("points", points),
                 progress=stack.enter_context(progress.bar("Runs", at_once=True)),
             )
@@ -83,17 +122,38 @@ def sweep(
         )
         print(f"tabrl: interrupted. {kept}", file=sys.stderr)
         raise typer.Exit(130) from None
-    if as_json:
-        output.print_json(result.summary(metric))
-    else:
-        print(result.describe(metric))
-    if plot:
-        plots.plot(result, plot, kind=kind, metric=metric)
-    if not as_json:
-        output.print_written(out, plot)
+    report(result, table, plot, kind, metric, best, as_json, stored=out)
     for name, seed, error in result.failures.head(1).rows():
-        print(f"tabrl: {len(result.failures):,} runs failed. {name}, seed {seed}:\n{error}", file=sys.stderr)
+        lines = [f"tabrl: {len(result.failures):,} runs failed. {name}, seed {seed}:", *error.splitlines()]
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
+
+
+def report(
+    found: "Sweep",
+    table: Path | None,
+    plot: Path | None,
+    kind: str | None,
+    metric: str | None,
+    best: Any,
+    as_json: bool,
+    stored: Path | None = None,
+) -> None:
+    from tabrl import plots
+    from tabrl.results.frames import write_table
+
+    if table:
+        write_table(found.runs(), table)
+    if as_json:
+        output.print_json(found.summary(metric, best) | {"table": found.runs().to_dicts()})
+    else:
+        print(found.describe(metric, best))
+        if others := [name for name in found.measures if name != found.metric(metric)]:
+            print(printable(f"\nTo rank by a measure, add --metric with one of: {', '.join(others)}."))
+    if plot:
+        plots.plot(found, plot, kind=kind, metric=metric)
+    if not as_json:
+        output.print_written(stored, table, plot)
 
 
 def _agents(names: list[str], lists: dict[str, list[Any]]) -> list[Any]:

@@ -31,6 +31,9 @@ class _Replayed:
     stateful = False
     model = time_limit = grid = gamma = None
 
+    def sources(self) -> dict[str, object]:
+        return {"the rows": self.environment.rows}
+
     def connect(self, request: Request) -> Connection:
         return Connection(self.environment, [self.states], None)
 

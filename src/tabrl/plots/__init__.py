@@ -13,7 +13,7 @@ from tabrl.files import PathLike, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-KINDS = ("curve", "heatmap", "grid", "policy", "values", "fit")
+KINDS = ("curve", "heatmap", "ranking", "grid", "policy", "values", "fit")
 
 
 def plot(
@@ -21,7 +21,8 @@ def plot(
 ) -> Figure:
     """Draw a `Result` or a `Sweep`, and save the picture if `path` (.png, .svg or .pdf) is given.
 
-    `kind` is "curve" (learning curves of `metric`), "heatmap" (a sweep over two settings), "grid" (values and
+    `kind` is "curve" (learning curves of `metric`), "heatmap" (a sweep over two settings), "ranking"
+    (each agent's mean and interval), "grid" (values and
     arrows on a map), "policy" (the action in each two-part state), "values", or "fit" (gain and coverage).
     By default it is the one that suits best.
     """
@@ -34,7 +35,11 @@ def plot(
         check_picture_path(path)
     if not isinstance(shown, Result) and not hasattr(shown, "ranking"):
         raise SettingError(f"plot takes a Result or a Sweep, not {type(shown).__name__}.")
-    drawings: dict[str, Any] = {"curve": curves.of_sweep, "heatmap": curves.heatmap}
+    drawings: dict[str, Any] = {
+        "curve": curves.of_sweep,
+        "heatmap": curves.heatmap,
+        "ranking": curves.ranking,
+    }
     if isinstance(shown, Result):
         possible = {
             "fit": (shown.gain is not None, logs.draw_fit),
@@ -50,7 +55,11 @@ def plot(
     if kind not in drawings:
         raise SettingError(f"This cannot be drawn as {kind!r}, only as {', '.join(drawings)}.")
     with matplotlib.rc_context({"text.parse_math": False}):  # a label such as $5 is text
-        figure = drawings[kind](shown, metric) if kind in ("curve", "heatmap") else drawings[kind](shown)
+        figure = (
+            drawings[kind](shown, metric)
+            if kind in ("curve", "heatmap", "ranking")
+            else drawings[kind](shown)
+        )
     figure._repr_png_ = lambda: _rendered(figure, "png")  # so that a notebook shows it without pyplot
     if path is not None:
         picture = _rendered(figure, Path(path).suffix[1:].lower())

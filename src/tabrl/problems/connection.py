@@ -10,6 +10,8 @@ from tabrl.checks import MAX_COUNT
 from tabrl.errors import ProblemError
 from tabrl.problems.spaces.labels import Labels
 
+Call = Callable[[int], tuple[int, float, int]]  # gives a successor, a payoff and a signal
+
 
 class Request(NamedTuple):
     """What a run tells the problem that it connects to."""
@@ -32,10 +34,32 @@ class Connection:
         Each player's states, or those met so far.
     time_limit : int or None
         The limit that the loop has to apply.
+    functions : sequence of callables
+        The Python functions that `environment` names by `id`, so that their calls can be replayed.
+    words : ndarray
+        The state of the generator that the loop seeds for those functions, if they use one.
     """
+
+    functions: Sequence[Call] = ()
+    words = np.empty(0, np.uint64)
 
     def __init__(self, environment: object, states: Sequence[Labels], time_limit: int | None) -> None:
         self.environment, self.states, self.time_limit = environment, states, time_limit
+
+    def redirect(self, old: Sequence[Call], new: Sequence[Call]) -> None:
+        """From its next chunk on, the loop calls each of `new` in place of its match in `old`."""
+        swaps = dict(zip(map(id, old), map(id, new), strict=True))
+
+        def swapped(piece: Any) -> object:
+            if hasattr(piece, "_make"):
+                return piece._make(map(swapped, piece))
+            return swaps.get(piece, piece) if type(piece) is int else piece
+
+        self.environment = swapped(self.environment)
+
+    def rewards(self, payoff: float) -> Sequence[float]:
+        """What each player earned in the call that returned `payoff`."""
+        return [payoff]
 
     def make_room(self) -> int:
         """Prepare for a chunk of steps, and say how many it may have."""

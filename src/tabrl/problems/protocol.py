@@ -1,5 +1,6 @@
 """What every kind of problem offers to those who learn on it."""
 
+from collections.abc import Mapping
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
@@ -55,6 +56,9 @@ class Playable(Protocol):
     @property
     def stateful(self) -> bool:
         """Whether it keeps its own state. Then each run needs a copy, and none continues mid-episode."""
+
+    def sources(self) -> Mapping[str, object]:
+        """The user's objects that make it the problem it is, by the names to call them in a message."""
 
     def connect(self, request: Request) -> Connection: ...
 

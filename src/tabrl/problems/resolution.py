@@ -43,7 +43,7 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
         if not hasattr(scope, attribute) and attribute in gymnasium.registry:
             return tables.make_env(attribute, arguments)
         found = member(scope, attribute)
-        return _call(name, found if callable(found) else lambda: found, arguments)
+        return _call(name, found if is_builder(found) else lambda: found, arguments)
 
 
 def resolve(problem: Any) -> Problem:
@@ -56,7 +56,7 @@ def resolve(problem: Any) -> Problem:
         )
     if isinstance(problem, str | os.PathLike):
         problem = make(problem)
-    elif callable(problem):
+    elif is_builder(problem):
         problem = _call(getattr(problem, "__name__", "The problem"), problem, {})
     if isinstance(problem, Problem):
         return problem
@@ -66,6 +66,11 @@ def resolve(problem: Any) -> Problem:
         "A problem is a Gymnasium id or environment, an MDP, a Simulator or the name of a built-in problem, "
         f"not {type(problem).__name__}."
     )
+
+
+def is_builder(problem: object) -> bool:
+    """Whether it is a class or a function that makes a problem. An environment may be callable too."""
+    return callable(problem) and not isinstance(problem, gymnasium.Env)
 
 
 def model_of(problem: Any) -> MDP:
@@ -94,7 +99,7 @@ def _registered(name: str, spec: str) -> MDP | None:
     return None if tables.doubt_about(env) else MDP.from_gymnasium(env)
 
 
-def _call(name: str, build: Any, arguments: dict[str, Any]) -> Any:
+def _call(name: str, build: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any] | MDP | Simulator:
     signature = inspect.signature(build)
     try:
         signature.bind(**arguments)
@@ -102,4 +107,5 @@ def _call(name: str, build: Any, arguments: dict[str, Any]) -> Any:
         raise ProblemError(
             f"{name}: {error}. It takes {', '.join(signature.parameters) or 'none'}."
         ) from error
-    return build(**arguments)
+    built: gymnasium.Env[Any, Any] | MDP | Simulator = build(**arguments)  # `resolve` checks that
+    return built

@@ -11,6 +11,7 @@ from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, begin, move
 from tabrl.kernels.learning.learner import STUCK, Learner, Moment, act, end_episode, observe, pause, resume
 from tabrl.kernels.learning.schedules import Clock
+from tabrl.kernels.learning.tracking import Notes, is_full, note
 from tabrl.kernels.rng import STRIDE, draw
 
 NO_MOVE = RAISED + 1  # a signal: a player has no action in the state reached. Its number is added to this
@@ -32,6 +33,8 @@ class RunPlan(NamedTuple):
     resets: np.ndarray  # (target, source, bytes) of the copies that make everything new for the next run
     time_limit: int
     stable: int  # a run ends once no greedy action has changed for this many steps
+    tracked: bool
+    notes: Notes
 
 
 @kernel
@@ -40,7 +43,7 @@ def run(
 ) -> int:
     """Go on for at most `budget` steps, since Ctrl-C waits for compiled code. Returns GO_ON or NO_MOVE."""
     place, progress = places[0], plan.progress
-    while budget > 0 and progress[0] < len(plan.keys):
+    while budget > 0 and progress[0] < len(plan.keys) and not is_full(plan.notes):
         # Step up to the next point, unless the budget or the wait for stability is over sooner.
         steps, episodes, before = plan.stops[progress[1], 0], plan.stops[progress[1], 1], place.steps
         until = min(steps, before + budget, _stable_at(learners, plan))
@@ -55,6 +58,8 @@ def run(
         # Note the point. A run that has become stable passes all of its other points without a step.
         if place.steps >= min(steps, _stable_at(learners, plan)) or place.episodes >= episodes:
             each(_note, (learners,), (place, plan.totals[progress[0], progress[1]]))
+            if plan.tracked:
+                note(plan.notes, learners[0].table, learners[0].exits)
             progress[1] += 1
 
         # After its last point, hand the same arrays to the next run.

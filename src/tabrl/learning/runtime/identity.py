@@ -1,6 +1,7 @@
 """What a run was, kept with its checkpoint, so that only the same run is continued."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,16 @@ from tabrl.errors import SettingError
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.settings import from_text
 from tabrl.learning.runtime.learner import Player
-from tabrl.problems.fingerprints import fingerprint
-from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.protocol import Playable
+from tabrl.problems.sameness import format_1
+from tabrl.problems.sameness.fingerprint import Fingerprint, difference_from
 from tabrl.results.learned import Learned
 
 
 def identity(player: Player, track: str | None) -> np.ndarray:
     uniform = player.policy and player.policy.uniform
     facts = {
-        "problem": _problem(player),
+        "problem": _sizes(player),
         "agent": player.agent.bare().text(),
         "uniform": uniform,
         "track": track,
@@ -25,13 +27,8 @@ def identity(player: Player, track: str | None) -> np.ndarray:
     return np.frombuffer(json.dumps(facts).encode(), np.uint8)
 
 
-def _problem(player: Player) -> list[object]:
-    seat = player.seat
-    parts: list[object] = [seat.states.size, seat.actions.size, seat.time_limit]
-    parts.append(fingerprint(seat.model) if seat.model else seat.name)
-    if isinstance(seat, Stepped) and seat.env.unwrapped.spec:
-        parts.append(fingerprint(seat.env.unwrapped.spec.kwargs))
-    return parts
+def _sizes(player: Player) -> list[int | None]:
+    return [player.seat.states.size, player.seat.actions.size, player.seat.time_limit]
 
 
 def _saved(result: Learned) -> dict[str, Any]:
@@ -43,11 +40,26 @@ def _saved(result: Learned) -> dict[str, Any]:
     return facts
 
 
-def check_same_problem(earlier: Learned, player: Player) -> None:
-    if _saved(earlier)["problem"] != _problem(player):
+def fingerprint_of(earlier: Learned) -> Fingerprint | None:
+    """None for a run that was saved in format 1."""
+    saved = earlier.checkpoint.get("fingerprint")
+    return None if saved is None else Fingerprint.from_array(saved)
+
+
+def check_same_problem(earlier: Sequence[Learned], players: Sequence[Player], problem: Playable) -> None:
+    marks, fingerprint = [_saved(result)["problem"] for result in earlier], fingerprint_of(earlier[0])
+    if [mark[:3] for mark in marks] != list(map(_sizes, players)):
+        difference: str | None = "its states, actions or time limit changed"
+    elif fingerprint is None:
+        difference = (
+            None if marks[0][3:] == format_1.marks(players[0].seat) else "its name or numbers changed"
+        )
+    else:
+        difference = difference_from(fingerprint, problem)
+    if difference:
         raise SettingError(
-            f"The run was on another problem, or with other arguments or another policy "
-            f"({earlier.problem}). To start from its values here, give them as `initial`."
+            f"This is not known to be the problem that the run was on ({earlier[0].problem}): {difference}. "
+            "To start from the run's values here, give them to an agent as `initial`."
         )
 
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import ProblemError, SettingError, TabrlError
-from tabrl.kernels.learning import behaviours, learner, q_table
+from tabrl.kernels.learning import behaviours, learner, q_table, tracking
 from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.q_table import PAIR, WATCH, allow
 from tabrl.kernels.learning.schedules import Clock
 from tabrl.learning.agents.agent import Agent, Conclusion
 from tabrl.learning.agents.memory import Memory, require
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
-from tabrl.learning.runtime.ties import toward_finishing
 from tabrl.problems.mdp.sampling import is_endless, resting
 from tabrl.problems.protocol import Seat
 from tabrl.problems.spaces.labels import Labels
@@ -143,16 +142,11 @@ class Learner:
 
     def greedy(self) -> Conclusion:
         """The table's action values, -inf where not allowed, and each state's best action."""
-        q, ranks = self.values("q"), self.table.states[: self.states.size]
+        q, choices = self.values("q"), np.empty(self.states.size, np.int32)
         if not np.isfinite(q).all():
             raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
         q[~self.allowed()] = -np.inf
-        choices = self.table.tied[: q.size : self.memory.width].astype(np.int32)
-        if len(self._exits):
-            exits = self._exits[: q.size].reshape(q.shape)
-            leaving = (q == ranks["top"][:, None]) & (exits < len(q))
-            if leaving[ranks["ties"] > 1].any():
-                toward_finishing(choices, leaving, exits)
+        tracking.greedy_actions(self.table, self._exits, tracking.links_for(self._exits, len(q)), choices)
         return Conclusion(q, choices, {})
 
     def conclude(self) -> Conclusion:

@@ -7,11 +7,12 @@ import numpy as np
 
 from tabrl.errors import ProblemError, SettingError
 from tabrl.kernels import rng
-from tabrl.kernels.learning import loop
+from tabrl.kernels.learning import loop, tracking
 from tabrl.kernels.learning.schedules import Clock
 from tabrl.learning.agents.memory import require
 from tabrl.learning.runtime.curves import NEVER
 from tabrl.learning.runtime.learner import Learner, Player
+from tabrl.learning.runtime.metrics import Tracker
 from tabrl.problems.connection import Request
 from tabrl.problems.protocol import Playable
 
@@ -50,7 +51,8 @@ class Run:
         self._chunk = 1 if self.interpreted else 2048
         self.place = _checked_place(saved[0]) if saved else np.array([(0, 0, 0, -1, 0)], loop.PLACE)
         self.learners: list[Learner] = []
-        self.connection = connection = problem.connect(self._request(players, int(seeds[0]), saved))
+        self.request = self._request(players, int(seeds[0]), saved)
+        self.connection = connection = problem.connect(self.request)
         self.time_limit = time_limit or connection.time_limit or NEVER
         for seat, player in enumerate(players):
             self.learners.append(Learner(player, connection.states[seat], connection.rows(seat)))
@@ -92,7 +94,11 @@ class Run:
         return self.learners[player].clock(self.episodes, self.truncations)
 
     def go(
-        self, stops: np.ndarray, tick: Callable[[], None] | None = None, totals: np.ndarray | None = None
+        self,
+        stops: np.ndarray,
+        tick: Callable[[], None] | None = None,
+        totals: np.ndarray | None = None,
+        tracker: Tracker | None = None,
     ) -> np.ndarray:
         """Take every run past each of `stops`, and return the (runs, points, players) `totals` noted there.
 
@@ -106,12 +112,22 @@ class Run:
         changing = [self.place, *(array for learner in self.learners for array in learner.changing())]
         copies = [(array, array.copy()) for array in changing if len(self.keys) > 1]
         resets = np.array([(to.ctypes.data, of.ctypes.data, to.nbytes) for to, of in copies], np.int64)
-        progress = np.zeros(2, np.int64)
+        progress, notes = np.zeros(2, np.int64), tracker.notes if tracker else tracking.blank()
         plan = loop.RunPlan(
-            self.keys, stops, totals, progress, resets.reshape(-1, 3), self.time_limit, self.stable
+            self.keys,
+            stops,
+            totals,
+            progress,
+            resets.reshape(-1, 3),
+            self.time_limit,
+            self.stable,
+            bool(tracker),
+            notes,
         )
         while progress[0] < len(self.keys):
             self._run_chunk(plan)
+            if tracker:
+                tracker.collect(self.clock())
             if by_episodes and self.place["age"][0] > self.longest_episode:
                 raise ProblemError(
                     f"An episode has not ended after {self.longest_episode:,} steps. "

@@ -13,12 +13,13 @@ from tabrl.kernels.learning.loop import TOTALS
 from tabrl.learning.agents.memory import require
 from tabrl.learning.runtime import curves, scores
 from tabrl.learning.runtime.curves import NEVER, Budget
-from tabrl.learning.runtime.identity import check_same_problem, identity
+from tabrl.learning.runtime.identity import check_same_problem, fingerprint_of, identity
 from tabrl.learning.runtime.learner import Player
-from tabrl.learning.runtime.metrics import COLUMNS, tracker
+from tabrl.learning.runtime.metrics import COLUMNS, Tracker
 from tabrl.learning.runtime.migration import upgraded
 from tabrl.learning.runtime.runner import Run
 from tabrl.problems.protocol import Playable
+from tabrl.problems.sameness.fingerprint import Fingerprint, Witness
 from tabrl.results.learned import Learned
 from tabrl.results.policy import Policy
 
@@ -36,6 +37,7 @@ class Session:
     budget: Budget
     track: str | None = None
     earlier: Sequence[Learned] = ()  # one for each player
+    fingerprint: Fingerprint | None = None  # the problem's, if the run need not take it
 
     def result(self, combine: Callable[[list[Learned]], R], progress: Progress | None = None) -> R:
         """What `combine` makes of the players' results. After Ctrl-C, `Interrupted` holds it."""
@@ -47,10 +49,13 @@ class Session:
         return combine(self.describe(run))
 
     def start(self) -> Run:
-        for result, player in zip(self.earlier, self.players, strict=False):
-            check_same_problem(result, player)
+        if self.earlier:
+            check_same_problem(self.earlier, self.players, self.problem)
         saved = [upgraded(result.checkpoint, result.states.size) for result in self.earlier]
         run = Run(self.problem, self.players, [self.seed], stable=self.budget.stable, saved=saved)
+        if self.fingerprint is None:
+            kept = fingerprint_of(self.earlier[0]) if self.earlier else None
+            self.witness = Witness(self.problem, run.connection, run.request, kept)
         self.budget = self.budget.after(run.steps, run.episodes)
         self.stops = self.budget.stops()
         # A point that was not observed keeps 0 steps.
@@ -74,12 +79,13 @@ class Session:
             if progress:
                 progress(getattr(run, clock) - before, getattr(self.budget, clock) - before)
 
-        stride = 1 if self.track else len(self.stops)
-        measure = tracker(self.track, run) if self.track else None
-        for point in range(self._next, len(self.stops), stride):
-            run.go(self.stops[point : point + stride], tick, self.totals[None, point : point + stride])
-            if measure:
-                self.values[point] = measure()
+        tracker = Tracker(self.track, run.learners[0]) if self.track else None
+        try:
+            if self._next < len(self.stops):
+                run.go(self.stops[self._next :], tick, self.totals[None, self._next :], tracker)
+        finally:
+            if tracker:
+                self.values[self._next :][: len(tracker.values)] = tracker.values
 
     def describe(self, run: Run, interrupted: bool = False) -> list[Learned]:
         """Each player's result. The run cannot go on after this."""
@@ -89,7 +95,9 @@ class Session:
         elif self.budget.stable != NEVER:
             capped = "steps" if run.steps >= self.budget.steps else "episodes"
             facts["stopped_by"] = "stable" if run.quiet_steps >= self.budget.stable else capped
-        return [self._learned(run, seat, checkpoint, facts) for seat, checkpoint in enumerate(run.finish())]
+        checkpoints = run.finish()
+        checkpoints[0]["fingerprint"] = (self.fingerprint or self.witness.fingerprint()).to_array()
+        return [self._learned(run, seat, checkpoint, facts) for seat, checkpoint in enumerate(checkpoints)]
 
     def _learned(
         self, run: Run, seat: int, checkpoint: dict[str, np.ndarray], facts: dict[str, object]

@@ -24,8 +24,8 @@ class EnvConnection(Connection):
     def __init__(
         self, env: gymnasium.Env[Any, Any], name: str, states: Labels, actions: Labels, request: Request
     ) -> None:
-        self._stream, self._functions = Stream(), _bridge(env, name, states, actions, request)
-        reset, step = map(id, self._functions)
+        self._stream, self.functions = Stream(), _bridge(env, name, states, actions, request)
+        reset, step = map(id, self.functions)
         super().__init__(Interpreted(reset, step, self._stream.words), [states], None)
 
 

@@ -9,6 +9,7 @@ from tabrl.errors import ProblemError
 from tabrl.problems.connection import Connection, Request
 from tabrl.problems.gym import tables
 from tabrl.problems.gym.spaces import labels_of
+from tabrl.problems.sameness.snapshot import layers
 
 
 class Stepped:
@@ -31,6 +32,12 @@ class Stepped:
             ) from None
         self.time_limit = tables.time_limit_of(env)
         self.grid = tables.grid_of(env)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def sources(self) -> dict[str, object]:
+        return layers(self.env)
 
     def connect(self, request: Request) -> Connection:
         from tabrl.problems.gym.connection import EnvConnection

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import zlib
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
@@ -37,6 +39,19 @@ class MDP(ModelArrays):
     @property
     def model(self) -> MDP:
         return self
+
+    @property
+    def checksum(self) -> str:
+        """Of the numbers that a run depends on. Saved runs hold it, so it must not change."""
+        if "checksum" not in self.derived:
+            moves = self.first, self.successor, self.probability
+            arrays = *moves, self.reward, self.allowed, self.start, self.outcome_reward
+            sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None]
+            self.derived["checksum"] = hashlib.sha256(repr((sums, self.time_limit)).encode()).hexdigest()[:16]
+        return str(self.derived["checksum"])
+
+    def sources(self) -> dict[str, object]:
+        return {"the model": self.checksum}
 
     def connect(self, request: Request) -> Connection:
         from tabrl.problems.mdp.sampling import table_of

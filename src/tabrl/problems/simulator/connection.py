@@ -57,7 +57,7 @@ class InterpretedConnection(Connection):
                 raise ProblemError(f"step must return (next_state, reward, terminated), not {outcome!r}.")
             return arrive(here, action, *outcome)
 
-        self._functions = begin, move
+        self.functions, self.words = (begin, move), stream.words
         super().__init__(environments.Interpreted(id(begin), id(move), stream.words), [states], time_limit)
 
 

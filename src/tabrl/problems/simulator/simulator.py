@@ -73,6 +73,10 @@ class Simulator:
     def ran_on(self) -> RanOn:
         return "compiled simulator" if self.compile else "python step"
 
+    def sources(self) -> dict[str, object]:
+        spaces = [self.states.to_json(), self.actions.to_json()]
+        return {"step": self.step, "reset": self.reset, "legal": self.legal, "the spaces": spaces}
+
     def connect(self, request: Request) -> Connection:
         from tabrl.problems.simulator.connection import CompiledConnection, InterpretedConnection
 

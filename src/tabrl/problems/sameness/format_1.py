@@ -1,9 +1,7 @@
-"""Digests that tell problems apart, so that runs on different ones never mix."""
+"""How format 1 told problems apart. Runs that were saved in it continue under this check, so it is frozen."""
 
 import hashlib
 import inspect
-import sysconfig
-import zlib
 from functools import partial
 from types import CodeType, ModuleType
 from typing import Any
@@ -11,46 +9,21 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tabrl.problems.mdp.model import MDP
+from tabrl.digests import is_installed, names_in
+from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.protocol import Seat
 
 
-def _of_model(mdp: MDP) -> str:
-    if "fingerprint" not in mdp.derived:
-        arrays = (
-            mdp.first,
-            mdp.successor,
-            mdp.probability,
-            mdp.reward,
-            mdp.allowed,
-            mdp.start,
-            mdp.outcome_reward,
-        )
-        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None]
-        mdp.derived["fingerprint"] = hashlib.sha256(repr((sums, mdp.time_limit)).encode()).hexdigest()[:16]
-    return mdp.derived["fingerprint"]
+def marks(problem: Seat) -> list[str]:
+    """A model's checksum; or else the problem's name, and the arguments that it was made with."""
+    if problem.model is not None:
+        return [problem.model.checksum]
+    spec = problem.env.unwrapped.spec if isinstance(problem, Stepped) else None
+    return [problem.name, *([_hashed(_essence(spec.kwargs, set()))] if spec else [])]
 
 
-def fingerprint(problem: Any) -> str:
-    """Of a model's numbers, or of the code and plain data behind a simulator or an environment."""
-    if isinstance(problem, MDP):
-        return _of_model(problem)
-    return hashlib.sha256(repr(_essence(problem, set())).encode()).hexdigest()[:16]
-
-
-def is_installed(thing: Any) -> bool:
-    """Whether a module, class or function is part of Python or a package, and not the user's own."""
-    module = inspect.getmodule(thing)
-    if module is None or module.__name__ == "__main__":
-        return False
-    file = getattr(module, "__file__", None)
-    own = module.__name__.partition(".")[0] == "tabrl"
-    return own or file is None or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
-
-
-def names_in(code: CodeType) -> list[str]:
-    """The global and attribute names that the code uses, those of its inner functions too."""
-    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in names_in(part)]
-    return [*code.co_names, *inner]
+def _hashed(essence: object) -> str:
+    return hashlib.sha256(repr(essence).encode()).hexdigest()[:16]
 
 
 def _essence(thing: Any, inside: set[int]) -> Any:

@@ -1,0 +1,1 @@
+"""Whether two problems are the same: by a digest of their code and data, and by a replay."""
