@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabrl.kernels.planning import start_values as kernels
+from tabrl.kernels.planning.tiers import INTERPRETED, tier
 from tabrl.problems.mdp.model import MDP
 
 # Past about this many numbers for each outcome, iterating is quicker than eliminating.
@@ -22,7 +23,7 @@ class StartValues:
 
     def __call__(self, policies: np.ndarray) -> np.ndarray:
         values = np.empty(len(policies))
-        kernels.start_values(
+        tier(kernels.start_values, INTERPRETED + 1)(  # compiled at once, as the run that it serves is
             policies, self._model, self._origins, self._chances, self._gamma, self._workspace, values
         )
         return values

@@ -9,9 +9,10 @@ from math import inf
 from numpy import ndarray as Array
 
 from tabrl.kernels.planning.backups import span
-from tabrl.kernels.planning.tiers import u
+from tabrl.kernels.planning.tiers import helper, u
 
 
+@helper
 def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> float:
     """Find each row's leftmost column and where its factor is stored. Returns the elimination's work."""
     size = len(left)
@@ -28,6 +29,7 @@ def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> floa
     return work
 
 
+@helper
 def eliminate(
     begin: int,
     end: int,

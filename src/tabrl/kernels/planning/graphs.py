@@ -3,7 +3,7 @@
 from numpy import ndarray as Array
 
 from tabrl.kernels.planning.backups import span
-from tabrl.kernels.planning.tiers import u
+from tabrl.kernels.planning.tiers import helper, u
 
 
 def reverse(indptr: Array, successor: Array, source_indptr: Array, sources: Array) -> None:
@@ -91,6 +91,7 @@ def nearing(
         choice[state] = chosen
 
 
+@helper
 def components(
     starts: Array,
     targets: Array,

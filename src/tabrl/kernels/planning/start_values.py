@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
-from numpy import uint64
 
-from tabrl.kernels.jit import inline, kernel
-from tabrl.kernels.planning.backups import ONE, span
+from tabrl.kernels.planning.backups import span
 from tabrl.kernels.planning.banded import eliminate, profile
 from tabrl.kernels.planning.graphs import components
+from tabrl.kernels.planning.tiers import helper, u
 
 
 class Chain(NamedTuple):
@@ -31,8 +30,10 @@ class Workspace(NamedTuple):
     chain: Chain  # among the reached states, by place, without the moves that end
     ending: Array  # the chance of those
     v: Array
-    label: Array
+    roots: Array  # 0, 1, 2 and so on
+    label: Array  # each state's component
     order: Array
+    bounds: Array
     search: Array
     rank: Array  # a state's row in `component`
     component: Chain
@@ -59,9 +60,11 @@ def workspace(states: int, outcomes: int, room: int) -> Workspace:
         chain=chain(),
         ending=np.zeros(states),
         v=np.zeros(states),
-        label=np.zeros(states, np.int32),
+        roots=np.arange(states, dtype=np.uint32),
+        label=whole(states),
+        bounds=whole(states + 1),
         order=whole(states),
-        search=whole(5, states + 1),
+        search=whole(3, states),
         rank=whole(states),
         component=chain(),
         left=whole(states),
@@ -71,7 +74,6 @@ def workspace(states: int, outcomes: int, room: int) -> Workspace:
     )
 
 
-@kernel
 def start_values(
     policies: Array,
     model: Chain,
@@ -100,17 +102,17 @@ def start_values(
             values[number] += chances[place] * work.v[place]
 
 
-@inline
+@helper
 def _reach(policy: Array, model: Chain, origins: Array, work: Workspace) -> int:
     """Fill in the policy's chain, and return its size."""
-    states, chain, reached, place = uint64(len(policy)), work.chain, work.reached, work.place
-    actions = uint64(len(model.reward)) // states
-    count = done = edges = uint64(0)
+    states, chain, reached, place = u(len(policy)), work.chain, work.reached, work.place
+    actions = u(len(model.reward)) // states
+    count = done = edges = u(0)
     for origin in origins:
         reached[count], place[origin] = origin, count
-        count += ONE
+        count = u(count + 1)
     while done < count:
-        pair, ending = uint64(reached[done]) * actions + uint64(policy[reached[done]]), 0.0
+        pair, ending = u(reached[done]) * actions + u(policy[reached[done]]), 0.0
         for outcome in span(model.indptr, pair):
             target = model.successor[outcome]
             if target == states:
@@ -118,50 +120,49 @@ def _reach(policy: Array, model: Chain, origins: Array, work: Workspace) -> int:
                 continue
             if place[target] < 0:
                 reached[count], place[target] = target, count
-                count += ONE
+                count = u(count + 1)
             chain.successor[edges], chain.probability[edges] = place[target], model.probability[outcome]
-            edges += ONE
+            edges = u(edges + 1)
         chain.reward[done], work.ending[done] = model.reward[pair], ending
-        done += ONE
+        done = u(done + 1)
         chain.indptr[done] = edges
     for member in range(count):
-        place[reached[member]], work.label[member], work.search[0, member] = -1, -1, 0
-    return np.int64(count)  # type: ignore[return-value]
+        place[reached[member]], work.label[member] = -1, 0
+    return int(np.int64(count))
 
 
-@inline
+@helper
 def _solve(count: int, gamma: float, work: Workspace) -> bool:
-    chain, label, order, v = work.chain, work.label, work.order, work.v
-    components(chain.indptr, chain.successor, label[:count], order, work.search)
+    chain, label, order, bounds = work.chain, work.label, work.order[:count], work.bounds
+    path, cursors, ranks = work.search[0], work.search[1], work.search[2]
+    found = components(
+        chain.indptr, chain.successor, work.roots[:count], label, order, bounds, path, cursors, ranks
+    )
+    if found < count:  # order each component by breadth, which keeps its moves near the diagonal
+        for own in range(u(found)):
+            cursors[own] = bounds[own]
+        for state in range(u(count)):
+            own = u(0xFFFFFFFE - label[state])
+            order[cursors[own]], work.rank[state] = state, cursors[own]
+            cursors[own] += 1
 
-    # Put each component's states back in the order of the search, which keeps moves near the diagonal.
-    ends = work.search[0]
-    for place in range(count - 1, -1, -1):
-        ends[uint64(label[order[uint64(place)]])] = place
-    for state in range(uint64(count)):
-        own = uint64(label[state])
-        order[ends[own]], work.rank[state] = state, ends[own]
-        ends[own] += 1
-
-    begin = 0
-    while begin < count:
-        first = order[uint64(begin)]
-        end = np.int64(ends[uint64(label[first])])
+    for own in range(u(found)):
+        begin, end = int(np.int64(bounds[own])), int(np.int64(bounds[u(own + 1)]))
+        first = order[u(begin)]
         paid, leaving = _seen_from_inside(first, gamma, work)
         if end == begin + 1 and (leaving > 0 or gamma < 1):
-            v[first] = paid / (1 - gamma + gamma * leaving)
-        elif not _solve_component(begin, end, gamma, work):  # type: ignore[arg-type]
+            work.v[first] = paid / (1 - gamma + gamma * leaving)
+        elif not _solve_component(begin, end, gamma, work):
             return False
-        begin = end  # type: ignore[assignment]
     return True
 
 
-@inline
+@helper
 def _seen_from_inside(state: int, gamma: float, work: Workspace) -> tuple[float, float]:
     """The state's reward with the worth of its moves out of its component, and the chance of those."""
     chain = work.chain
     paid, leaving = chain.reward[state], work.ending[state]
-    for edge in span(chain.indptr, uint64(state)):
+    for edge in span(chain.indptr, u(state)):
         target = chain.successor[edge]
         if work.label[target] != work.label[state]:
             paid += gamma * chain.probability[edge] * work.v[target]
@@ -169,14 +170,14 @@ def _seen_from_inside(state: int, gamma: float, work: Workspace) -> tuple[float,
     return paid, leaving
 
 
-@inline
+@helper
 def _solve_component(begin: int, end: int, gamma: float, work: Workspace) -> bool:
     chain, own, members, size = work.chain, work.component, work.order[begin:end], end - begin
     edges, least, most, total, closed = 0, 0.0, 0.0, 0.0, gamma == 1
     for row in range(size):
         state = members[row]
         paid, leaving = _seen_from_inside(state, gamma, work)
-        for edge in span(chain.indptr, uint64(state)):
+        for edge in span(chain.indptr, u(state)):
             target = chain.successor[edge]
             own.successor[edges], own.probability[edges] = work.rank[target] - begin, chain.probability[edge]
             edges += work.label[target] == work.label[state]
