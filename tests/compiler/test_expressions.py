@@ -90,7 +90,14 @@ def test_each_operator_and_function():
     expressions += [f"{name}({a}, y)" for name in of_two for a in "ix"]
     expressions += ["~i", "x ** 2", "(x + 0.3) ** 3", "max(x, y, i)", "min([x, y, 1.0])", "sum((i, j, i))"]
     expressions += ["round(x, j % 5 - 2)", "round(i * 5, -1)", "divmod(i, j)[1]", "sum([x, y, 0.1])"]
-    expressions += ["math.comb(i, j)", "math.factorial(i)", "math.prod((i, j))", "i if x < y else x"]
+    expressions += [
+        "math.comb(i, j)",
+        "math.factorial(i)",
+        "math.prod((i, j))",
+        "math.ldexp(x, j)",
+        "any([x, y]) + all((i, j))",
+        "i if x < y else x",
+    ]
     assert differences(expressions, ORDINARY + EXTREME, EXTREME.__contains__) == []
 
 

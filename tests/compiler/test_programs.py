@@ -172,6 +172,11 @@ def adding_in_place(k, rng):
     table += 1
 
 
+def extending(k, rng):
+    found = [k]
+    found += [0.5]
+
+
 def storing_in_dict(k, rng):
     found = {0: 1}
     found[1] = 0.5
@@ -191,6 +196,9 @@ def storing_in_dict(k, rng):
         (lambda k, rng: PRICES.append(k), "global list"),
         (lambda k, rng: (PRICES * 2)[k], "global list"),
         (lambda k, rng: (PRICES[1:] + PRICES[:1])[k], "global list"),
+        (extending, "Use extend"),
+        (lambda k, rng: isinstance(k or 0.5, int), "one type"),
+        (lambda k, rng: np.argsort(TABLE * k)[0], "ties"),
         (catching, "exception"),
         (storing_in_dict, "setitem"),
         (lambda k, rng: sum(n for n in range(k)), r"Put \[ \] around"),

@@ -144,6 +144,10 @@ class _Flow(Editor):
             changed = self._kind(method.value if of_array or method.attr == "sort" else node.args[0])
             if isinstance(changed, types.Array) and not changed.mutable:
                 return READ_ONLY
+        name = method.attr if method else getattr(callee, "__name__", "")
+        options = dict(node.kws) if operation(node) == "call" else {}
+        if (name in ("sort", "sorted") and "key" in options) or (name == "argsort" and "kind" not in options):
+            return 'tabrl: ties would come in another order. Sort tuples, or use argsort(kind="mergesort").'
         ordered = operation(node) == "getiter" or callee in (list, enumerate, zip, iter, sum)
         ordered |= method is not None and method.attr == "pop"
         if ordered and any(isinstance(self._kind(used), types.Set) for used in (method or node).list_vars()):

@@ -20,7 +20,7 @@ def codes(code: CodeType) -> list[CodeType]:
 
 def has_powers(code: CodeType) -> bool:
     names = (one.argrepr for part in codes(code) for one in dis.get_instructions(part))
-    return any(name in ("**", "**=") or name.startswith(("pow", "NULL + pow")) for name in names)
+    return any(name in ("**", "**=") or "pow" in name for name in names)
 
 
 def refuse_statements(function: FunctionType) -> None:
@@ -39,6 +39,8 @@ def refuse_statements(function: FunctionType) -> None:
                 one.opname == "STORE_DEREF" and one.argval in outer.co_freevars
             ):
                 cause = f"it changes `{one.argval}`, and compiled code keeps nothing between calls."
+            elif reads and one.argval in ("isinstance", "type") and one.argval not in scope:
+                cause = "a compiled variable has one type, which may not be the one that Python would find."
             elif one.opname == "PUSH_EXC_INFO":
                 cause = "compiled code cannot handle an exception as Python does. Test with `if` instead."
             elif one.opname == "LOAD_CONST" and getattr(one.argval, "co_name", None) == "<genexpr>":

@@ -179,6 +179,7 @@ def _converted(items: list[object], kind: np.dtype[np.generic]) -> np.ndarray:
 
 
 def _kept(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
     if array.nbytes > SHARED_BYTES:
         shared(array)  # now, since code from the cache may need it
     return array

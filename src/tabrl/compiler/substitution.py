@@ -4,6 +4,7 @@ import operator
 from collections.abc import Hashable
 
 import numpy as np
+from numba.core.errors import TypingError
 
 from tabrl.compiler.editing import UNKNOWN, Editor, Node, operation
 from tabrl.kernels.internals import ir
@@ -86,13 +87,14 @@ class Substitution(Editor):
     def _call(self, node: Node) -> Node:
         callee = self.constant(node.func)
         operands = [*node.args, *(value for _, value in node.kws)]
-        if (
-            faithful := replacement(callee, None) or _usual(callee)
-            if node.vararg
-            else self._faithful(callee, operands)
-        ):
+        faithful = (
+            replacement(callee, None) or _usual(callee) if node.vararg else self._faithful(callee, operands)
+        )
+        if faithful and not (node.kws and callee in (min, max)):
             node.func = self.add(ir.Global("function", faithful, self.place))
             return node
+        if _usual(callee) and not isinstance(callee, type):
+            raise TypingError("tabrl: it does not support that function with these arguments.", loc=node.loc)
         if hasattr(callee, "py_func"):  # the user's own
             return node
 

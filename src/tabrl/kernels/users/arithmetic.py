@@ -329,7 +329,7 @@ def _of_math(function: Any) -> Rule:
     return rule
 
 
-_GROWING = (math.exp, math.expm1, math.sinh, math.cosh, math.pow, math.gamma, math.lgamma)
+_GROWING = (math.exp, math.exp2, math.expm1, math.sinh, math.cosh, math.pow, math.gamma, math.lgamma)
 
 
 # Both
@@ -392,7 +392,7 @@ _absolute = _arithmetic(
     lambda emit, a: emit.builder.select(_is(emit, a, "<", 0), _negative(emit, a), a),
     lambda emit, a: emit.llvm("fabs", a),
 )
-_MATH = "sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos sinh cosh acosh atanh gamma lgamma"
+_MATH = "sqrt exp exp2 expm1 log log1p log2 log10 sin cos tan asin acos sinh cosh acosh atanh gamma lgamma"
 _SIZED = (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
 _RULES: dict[tuple[Any, int], Rule] = {
     **{(getattr(operator, name), 2): rule for name, rule in _OPERATORS.items()},

@@ -93,6 +93,16 @@ def _product(items: Any) -> Any:
     return product
 
 
+@_replaces(any, 1)
+def _any(items: Any) -> Any:
+    return lambda items: len([item for item in uniform(items) if item]) > 0
+
+
+@_replaces(all, 1)
+def _all(items: Any) -> Any:
+    return lambda items: len([item for item in uniform(items) if not item]) == 0
+
+
 @_replaces(divmod, 2)
 def _divmod(a: Any, b: Any) -> Any:
     return lambda a, b: (_quotient(a, b), _remainder(a, b))
@@ -101,6 +111,17 @@ def _divmod(a: Any, b: Any) -> Any:
 @_replaces(math.log, 2)
 def _logarithm(x: Any, base: Any) -> Any:
     return lambda x, base: _over(_log(x), _log(base))
+
+
+@_replaces(math.ldexp, 2)
+def _scaled(x: Any, i: Any) -> Any:
+    def scaled(x: Any, i: Any) -> Any:
+        result = math.ldexp(float(x), max(-9999, min(i, 9999)))
+        if math.isinf(result) and math.isfinite(x):
+            raise OverflowError("math range error")
+        return result
+
+    return scaled
 
 
 @_replaces(round, 2)

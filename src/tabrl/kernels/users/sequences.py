@@ -1,6 +1,7 @@
 """The lists, tuples and arrays that the user's code reads."""
 
 import hashlib
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,6 +63,12 @@ def refuse_operands(function: Any, kinds: Sequence[Any]) -> None:
     """Refuse the operations on whole sequences in which Numba departs from Python or NumPy."""
     if any(isinstance(kind, FrozenListType) for kind in kinds):
         raise TypingError(COPY_IT)
+    if (
+        function is operator.iadd
+        and isinstance(kinds[0], types.List)
+        and kinds[0].dtype != getattr(kinds[1], "dtype", None)
+    ):
+        raise TypingError("tabrl: += would convert what it adds to the list's type. Use extend.")
     if not any(map(is_array, kinds)):
         return
     if function.__name__[0] == "i" and len(kinds) == 2 and is_array(kinds[0]) and not kinds[0].mutable:
@@ -105,6 +112,8 @@ def subscript(typing: Any, container: Any, index: Any) -> Any:
         kind = types.int64
     if fancy and (not is_array(container) or fancy != [index] or not is_array(index)):
         raise TypingError("tabrl: only a NumPy array can be indexed by an array, and only on its first axis.")
+    if isinstance(container, types.NumpyFlatType):
+        raise TypingError("tabrl: an index of `flat` is not checked. Use ravel().")
     convert = converter(index, kind)[1]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
