@@ -49,6 +49,15 @@ def test_a_written_table_of_labels_is_read_back(states, tmp_path, name):
     assert states.indices(read_cases(tmp_path / name, states.parts)[1]).tolist() == [0, 1, 2]
 
 
+def test_labels_as_format_2_saves_them():
+    columns = [{"name": "age", "edges": [25.0, 65.0]}, {"name": "zip", "labels": ["007", "NA"]}]
+    labels = labels_from_json({"columns": columns, "codes": [[0, 2], [1, 0]]})
+    assert list(labels) == [("[-inf, 25)", "NA"), ("[65, inf)", "007")]
+    assert [labels.find(case) for case in ((80, "007"), (30, "007"))] == [1, -1]
+    with pytest.raises(ValueError, match="do not match"):
+        labels_from_json({"columns": columns, "codes": [[0, 3], [1, 0]]})
+
+
 def test_any_labels_have_columns():
     labels = tabrl.make("blackjack").states
     found = Combinations.of(labels)
