@@ -41,6 +41,7 @@ from .plots import plot as plot
 from .problems.mdp.model import MDP as MDP
 from .problems.resolution import make as make
 from .problems.simulator.simulator import Simulator as Simulator
+from .problems.spaces.bins import Bins as Bins
 from .results.estimate import Estimate as Estimate
 from .results.fitted import Fitted as Fitted
 from .results.io import load as load

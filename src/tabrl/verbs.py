@@ -9,9 +9,12 @@ from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.files import PathLike
 from tabrl.games.resolution import built, is_game
-from tabrl.problems.resolution import ProblemLike, model_of, resolve
+from tabrl.problems.resolution import ProblemLike, model_of, opened
+from tabrl.problems.spaces.bins import Bins
+from tabrl.problems.spaces.view import Observe, View
 from tabrl.results.estimate import Estimate
 from tabrl.results.result import Result
+from tabrl.results.seating import table_for
 
 if TYPE_CHECKING:
     from tabrl.games.lineups import Lineup
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from tabrl.learning.runtime.session import Progress
     from tabrl.logs.log import Log
     from tabrl.problems.mdp.model import MDP
+    from tabrl.problems.protocol import Problem
     from tabrl.results.learned import Learned
 
 
@@ -41,6 +45,8 @@ def learn(  # type: ignore[misc]
     points: int | None = None,
     resume: Result | GameResult | PathLike | None = None,
     progress: Progress | None = None,
+    observe: Observe = None,
+    actions: Bins | None = None,
 ) -> Learned | GameResult:
     """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
 
@@ -48,6 +54,8 @@ def learn(  # type: ignore[misc]
     comes first; the default is a million steps, or 100,000 of a Python environment. The curve has `points`
     rows, by default at most 200. Where there is a model, `track="greedy"` or `"exploring"` adds that
     policy's exact value to it. `resume` continues a result, with its settings, for the budget given.
+    `observe` is a `Bins`, or a function from an observation to a hashable state; `actions` is a `Bins` for a
+    continuous action. Without them, tabrl chooses bins where they are needed, and the result says which.
     `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
     """
     from tabrl.learning.api import learn_problem
@@ -56,9 +64,10 @@ def learn(  # type: ignore[misc]
     run |= {"seed": seed, "track": track, "points": points, "resume": resume, "progress": progress}
     source, chosen = built(problem), cast(Any, agent)
     if not is_game(source):
-        return learn_problem(source, chosen, **run)
+        return learn_problem(source, chosen, View(observe, actions), **run)
     from tabrl.games.learning import learn_game
 
+    _refuse("a game", observe=observe, actions=actions)
     return learn_game(source, chosen, **run)
 
 
@@ -75,6 +84,8 @@ def predict(
     points: int | None = None,
     resume: Result | PathLike | None = None,
     progress: Progress | None = None,
+    observe: Observe = None,
+    actions: Bins | None = None,
 ) -> Result:
     """Learn the state values of `policy` (default: uniform) by `method` (default: `TD()`).
 
@@ -94,6 +105,8 @@ def predict(
         "track": track,
         "points": points,
         "resume": resume,
+        "observe": observe,
+        "actions": actions,
     }
     source: Any = problem_or_log
     if not _is_log(source):
@@ -136,10 +149,23 @@ def evaluate(
         )
         return evaluate_log(source, policy, gamma=gamma, method=method, seed=seed)
     _refuse("a problem, only to a log", method=method)
-    problem = resolve(source)
     if per_step:
         _refuse("the reward per step", gamma=None if gamma == 1 else gamma, episodes=episodes)
-        return _per_step(model_of(problem), policy, None if time_limit == "own" else time_limit)
+        return _per_step(model_of(source), policy, None if time_limit == "own" else time_limit)
+    from tabrl.learning.views import view_for
+
+    with opened(source, view_for(policy, drawn=True, blind=True)) as problem:
+        return _value(problem, policy, gamma, time_limit, episodes, seed)
+
+
+def _value(
+    problem: Problem,
+    policy: Any,
+    gamma: float | None,
+    time_limit: int | Literal["own"] | None,
+    episodes: float | None,
+    seed: int | None,
+) -> Estimate:
     gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)
     limit = problem.time_limit if time_limit == "own" else time_limit
     limit = None if limit is None else checks.count("time_limit", limit)
@@ -147,19 +173,17 @@ def evaluate(
         from tabrl.learning.simulation import simulate
 
         return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
-    from tabrl.planning.api import policy_on
     from tabrl.planning.policy_evaluation import exact_value
 
-    value = exact_value(problem.model, policy_on(problem.model, policy), gamma, limit)
+    value = exact_value(problem.model, table_for(problem.model, policy), gamma, limit)
     return Estimate.exactly(value, gamma=gamma, time_limit=limit)
 
 
 def _per_step(mdp: MDP, policy: Any, time_limit: int | None) -> Estimate:
-    from tabrl.planning.api import policy_on
     from tabrl.planning.long_run import reward_per_step
 
     limit = {} if time_limit is None else {"time_limit": checks.count("time_limit", time_limit)}
-    return Estimate.exactly(reward_per_step(mdp, policy_on(mdp, policy), **limit), per="step", **limit)
+    return Estimate.exactly(reward_per_step(mdp, table_for(mdp, policy), **limit), per="step", **limit)
 
 
 def _is_log(source: Any) -> bool:

@@ -20,7 +20,7 @@ MISTAKES = {
     "Taxi-v4": lambda: tabrl.learn("Taxi-v3"),
     "'airline'": lambda: tabrl.learn("airlines"),
     "not int": lambda: tabrl.learn(3),
-    "too large": lambda: tabrl.learn(Scripted(None, spaces.MultiDiscrete([1000] * 9))),
+    "too many": lambda: tabrl.learn(Scripted(None, None, spaces.MultiDiscrete([1000] * 9))),
     "alpha .* above 0": lambda: QLearning(alpha=0),
     "alpha .* at most 1": lambda: QLearning(alpha=tabrl.Linear(2, 0, over=5)),
     "not a function": lambda: QLearning(alpha=lambda t: 0.1),

@@ -108,11 +108,6 @@ def test_composite_spaces_keep_the_users_terms(space, tmp_path):
     assert len(result.to_frame()) == len(result.v)
 
 
-def test_a_box_names_the_remedy():
-    with pytest.raises(tabrl.TabrlError, match="DiscretizeObservation"):
-        tabrl.learn("CartPole-v1")
-
-
 def test_a_wrapper_is_not_looked_through():
     env = gym.wrappers.TransformReward(gym.make("CliffWalking-v1"), lambda reward: 2 * reward)
     result = tabrl.learn(env, QLearning(alpha=1, epsilon=0.1), gamma=1, steps=20_000, seed=0)

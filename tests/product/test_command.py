@@ -99,7 +99,7 @@ def test_sweep(run):
     ("line", "cause"),
     [
         ("learn FrozenLak-v1", "FrozenLake-v1"),
-        ("learn CartPole-v1", "DiscretizeObservation"),
+        ("learn CartPole-v1 --observe 3,3", "the observation has 4"),
         ("learn FrozenLake-v1 --agent sarza", "'sarsa'"),
         ("learn FrozenLake-v1 --agent sarsa --alpha 7", "alpha"),
         ("learn FrozenLake-v1 --agent sarsa --alpha __import__('os')", "Unknown setting"),

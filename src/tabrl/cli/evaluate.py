@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tabrl.cli import logs, options, output, runs, sources
+from tabrl.cli import logs, observing, options, output, runs, sources
 from tabrl.errors import SettingError
 
 
@@ -26,6 +26,7 @@ def evaluate(
     per_step: Annotated[
         bool, typer.Option("--per-step", help="The long-run reward per step, from a model.")
     ] = False,
+    observe: observing.Function = None,
     seed: options.Seed = None,
     arguments: options.Arguments = None,
     trust: options.Trust = False,
@@ -42,7 +43,7 @@ def evaluate(
     limits: dict[str, Any] = {"own": "own", "none": None}
     estimate = verbs.evaluate(
         sources.read(source, columns, arguments, trust),
-        runs.policy(named or policy),
+        runs.policy(named or policy, observing.observe(observe)),
         gamma=gamma,
         time_limit=limits[time_limit.lower()]
         if time_limit.lower() in limits

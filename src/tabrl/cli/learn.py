@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tabrl.cli import options, output, runs
+from tabrl.cli import observing, options, output, runs
 
 AGENTS = (
     "model-based (the default, which needs no settings), q-learning, sarsa, monte-carlo, expected-sarsa, "
@@ -27,6 +27,8 @@ def learn(
     initial: runs.Initial = None,
     visits: runs.Visits = None,
     others: runs.Settings = None,
+    observe: observing.Observe = None,
+    actions: observing.Actions = None,
     track: runs.Track = None,
     points: runs.Points = None,
     resume: runs.Resume = None,
@@ -57,5 +59,7 @@ def learn(
         track=track,
         points=options.whole("points", points),
         resume=resume,
+        observe=observing.observe(observe),
+        actions=observing.bins("--actions", actions),
     )
     runs.run(verb, out, plot, as_json)

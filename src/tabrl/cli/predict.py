@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tabrl.cli import logs, options, output, runs, sources
+from tabrl.cli import logs, observing, options, output, runs, sources
 
 
 @logs.with_log_columns
@@ -25,6 +25,8 @@ def predict(
     initial: runs.Initial = None,
     visits: runs.Visits = None,
     others: runs.Settings = None,
+    observe: observing.Observe = None,
+    actions: observing.Actions = None,
     track: runs.Track = None,
     points: runs.Points = None,
     resume: runs.Resume = None,
@@ -54,5 +56,7 @@ def predict(
         track=track,
         points=options.whole("points", points),
         resume=resume,
+        observe=observing.observe(observe),
+        actions=observing.bins("--actions", actions),
     )
     runs.run(verb, out, plot, as_json)

@@ -75,13 +75,15 @@ def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> A
     )
 
 
-def policy(name: str | None) -> Any:
+def policy(name: str | None, observe: Any = None) -> Any:
     if name is None or name == "uniform":
         return name
     from tabrl.problems.importing import imported
-    from tabrl.results.io import load_result
+    from tabrl.results.io import load_result, observing
 
-    return imported(name) if ":" in name and not Path(name).exists() else load_result(name)
+    return (
+        imported(name) if ":" in name and not Path(name).exists() else observing(load_result(name), observe)
+    )
 
 
 def run(verb: Callable[..., Result], out: Path | None, plot: Path | None, as_json: bool) -> None:

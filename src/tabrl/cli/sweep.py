@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from tabrl.cli import learn, options, output, progress, runs
+from tabrl.cli import learn, observing, options, output, progress, runs
 from tabrl.errors import Interrupted, SettingError
 from tabrl.text import printable
 
@@ -34,6 +34,8 @@ def sweep(
     visits: runs.Visits = None,
     others: runs.Settings = None,
     policy: runs.PolicyName = None,
+    observe: observing.Observe = None,
+    actions: observing.Actions = None,
     track: runs.Track = None,
     points: runs.Points = None,
     measure: Annotated[
@@ -106,6 +108,8 @@ def sweep(
                 episodes=options.whole("episodes", episodes),
                 stable=options.whole("stable", stable),
                 measure=imported(measure) if measure else None,
+                observe=observing.observe(observe),
+                actions=observing.bins("--actions", actions),
                 keep=keep,
                 workers=workers,
                 executor=stack.enter_context(_cluster(scheduler)) if scheduler else None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sized
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -23,10 +24,13 @@ from tabrl.learning.api import budget_for, checked_track, control_gamma
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.metrics import Track
 from tabrl.learning.runtime.session import Progress
+from tabrl.learning.views import view_for
 from tabrl.planning.policy_evaluation import policy_values
 from tabrl.planning.threads import cores
 from tabrl.problems.protocol import Problem
-from tabrl.problems.resolution import ProblemLike, is_builder, resolve
+from tabrl.problems.resolution import ProblemLike, is_builder, opened, resolve
+from tabrl.problems.spaces.bins import Bins
+from tabrl.problems.spaces.view import Observe, View
 
 MAX_ROWS = 100_000_000  # runs × points
 AgentLike = Agent | type[Agent] | str
@@ -64,6 +68,8 @@ def sweep(
     track: Track | None = None,
     points: int | None = None,
     policy: Any = None,
+    observe: Observe = None,
+    actions: Bins | None = None,
     measure: Measure | None = None,
     keep: bool = False,
     workers: int | None = None,
@@ -84,8 +90,8 @@ def sweep(
         What to compare; see `variations`.
     seeds : int or list of int
         The seeds, or a count for 0, 1, 2 and so on.
-    gamma, steps, episodes, stable, track, points
-        As for `learn`.
+    gamma, steps, episodes, stable, track, points, observe, actions
+        As for `learn`. Bins that tabrl chooses are the same in every run.
     policy : policy, optional
         With a policy, or an agent that only predicts, the sweep repeats `predict`.
     measure : function, optional
@@ -109,29 +115,33 @@ def sweep(
     >>> found.runs().columns
     ['agent', 'epsilon', 'seed', 'steps', 'episodes', 'top']
     """
-    resolved = resolve(problem)
-    lineups = _solos(resolved, agents, gamma, policy)
-    predicts = next(iter(lineups.values())).policy is not None
-    track = checked_track(resolved, track, "predict" if predicts else "learn")  # type: ignore[assignment]
-    # A prediction is ranked by its error, so that is found even if its curve was not asked for.
-    final_only = track is None and predicts and _has_true_values(resolved, next(iter(lineups.values())))
+    view = View(observe, actions) if policy is None else view_for(policy, observe, actions)
+    with opened(problem, view) as resolved:
+        lineups = _solos(resolved, agents, gamma, policy)
+        predicts = next(iter(lineups.values())).policy is not None
+        track = checked_track(resolved, track, "predict" if predicts else "learn")  # type: ignore[assignment]
+        # A prediction is ranked by its error, so that is found even if its curve was not asked for.
+        final_only = track is None and predicts and _has_true_values(resolved, next(iter(lineups.values())))
 
-    budget = budget_for(resolved, steps, episodes, points, stable)
-    wanted = _seeds(seeds, MAX_ROWS // (len(budget.stops()) * len(lineups)))
-    workers = cores() if workers is None else checks.count("workers", workers, high=4096)
-    if executor is not None and not (hasattr(executor, "submit") or hasattr(executor, "get_executor")):
-        raise SettingError(f"executor must be a concurrent.futures executor, not {executor!r}.")
-    if measure is not None and not callable(measure):
-        raise SettingError(f"measure must be a function of a run's result, not {measure!r:.60}.")
-    if not isinstance(keep, bool | np.bool_):
-        raise SettingError(f"keep must be True or False, not {keep!r}.")
+        budget = budget_for(resolved, steps, episodes, points, stable)
+        wanted = _seeds(seeds, MAX_ROWS // (len(budget.stops()) * len(lineups)))
+        workers = cores() if workers is None else checks.count("workers", workers, high=4096)
+        if executor is not None and not (hasattr(executor, "submit") or hasattr(executor, "get_executor")):
+            raise SettingError(f"executor must be a concurrent.futures executor, not {executor!r}.")
+        if measure is not None and not callable(measure):
+            raise SettingError(f"measure must be a function of a run's result, not {measure!r:.60}.")
+        if not isinstance(keep, bool | np.bool_):
+            raise SettingError(f"keep must be True or False, not {keep!r}.")
 
-    copies = Copies(resolved, partial(resolve, problem) if is_builder(problem) else None)
-    jobs = {
-        name: Job(copies, lineup, budget, "error" if final_only else track, measure, bool(keep), final_only)
-        for name, lineup in lineups.items()
-    }
-    return carry_out(resolved, jobs, wanted, workers, executor, out, progress)
+        view = replace(view, known_states=resolved.states)  # which spares each copy the pilot
+        copies = Copies(resolved, partial(resolve, problem, view) if is_builder(problem) else None)
+        jobs = {
+            name: Job(
+                copies, lineup, budget, "error" if final_only else track, measure, bool(keep), final_only
+            )
+            for name, lineup in lineups.items()
+        }
+        return carry_out(resolved, jobs, wanted, workers, executor, out, progress)
 
 
 def _solos(problem: Problem, agents: object, gamma: float | None, policy: object) -> dict[str, Solo]:
@@ -143,10 +153,7 @@ def _solos(problem: Problem, agents: object, gamma: float | None, policy: object
         raise PolicyError(
             "A prediction needs a policy that does not depend on time. Use evaluate for this one."
         )
-    return {
-        name: Solo(as_agent(agent, "predict"), gamma, "uniform" if fixed.uniform else fixed.policy)
-        for name, agent in named.items()
-    }
+    return {name: Solo(as_agent(agent, "predict"), gamma, fixed.portable) for name, agent in named.items()}
 
 
 def _has_true_values(problem: Problem, solo: Solo) -> bool:

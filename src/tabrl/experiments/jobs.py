@@ -68,6 +68,8 @@ class Job:
             return None
         with self.problem.open(0) as problem:
             players = self.lineup.players(problem)
+            if any(one.seat.model is None and one.seat.states.open_ended for one in players):
+                return None  # the loop cannot take back the states and masks that a run met
             if self.track and not is_noted_by_the_loop(self.track, players[0].agent):
                 return None
             run = Run(problem, players, seeds, stable=self.budget.stable)

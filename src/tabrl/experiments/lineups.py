@@ -1,8 +1,8 @@
 """What a sweep compares: who takes the seats in a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
@@ -37,7 +37,7 @@ class Solo:
 
     agent: Agent
     gamma: float
-    policy: Policy | Literal["uniform"] | None = None
+    policy: Policy | Callable[[Any], Any] | Literal["uniform"] | None = None
 
     def players(self, problem: Playable) -> Sequence[Player]:
         seat = cast(Problem, problem)

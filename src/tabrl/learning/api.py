@@ -12,13 +12,17 @@ from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.model_based import ModelBased
 from tabrl.learning.agents.names import as_agent
 from tabrl.learning.agents.td import TD
+from tabrl.learning.observed import check_same_view, continuing, with_score
 from tabrl.learning.runtime.curves import Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.identity import inherited
 from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.session import Progress, Session
+from tabrl.learning.views import view_for
 from tabrl.problems.protocol import Playable, Problem
-from tabrl.problems.resolution import ProblemLike, resolve
+from tabrl.problems.resolution import ProblemLike, opened
+from tabrl.problems.spaces.bins import Bins
+from tabrl.problems.spaces.view import Observe, View
 from tabrl.results.io import load_result
 from tabrl.results.learned import Learned
 from tabrl.results.result import Result
@@ -29,6 +33,7 @@ USUAL_GAMMA = 0.99
 def learn_problem(
     problem: ProblemLike,
     agent: Agent | str | None,
+    view: View,
     *,
     gamma: float | None,
     steps: float | None,
@@ -40,7 +45,6 @@ def learn_problem(
     resume: Result | PathLike | None,
     progress: Progress | None,
 ) -> Learned:
-    resolved = resolve(problem)
     chosen = None if agent is None else as_agent(agent, "learn")
     earlier = _earlier(resume)
     if earlier:
@@ -49,12 +53,14 @@ def learn_problem(
         track = track or kept["track"]
         if earlier.q is None:
             raise SettingError("This result is from predict. Continue it with predict.")
-    chosen = chosen or ModelBased()
-    budget = budget_for(resolved, steps, episodes, points, stable)
-    player = Player(resolved, chosen, control_gamma(resolved, chosen, gamma))
-    track = checked_track(resolved, track, "learn")
-    session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
-    return session.result(itemgetter(0), progress)
+    with opened(problem, continuing(view, earlier)) as resolved:
+        check_same_view(resolved, earlier)
+        chosen = chosen or ModelBased()
+        budget = budget_for(resolved, steps, episodes, points, stable)
+        player = Player(resolved, chosen, control_gamma(resolved, chosen, gamma))
+        track = checked_track(resolved, track, "learn")
+        session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
+        return with_score(session.result(itemgetter(0), progress), problem, resolved)
 
 
 def predict_problem(
@@ -70,8 +76,9 @@ def predict_problem(
     points: int | None,
     resume: Result | PathLike | None,
     progress: Progress | None,
+    observe: Observe,
+    actions: Bins | None,
 ) -> Learned:
-    resolved = resolve(problem)
     chosen = None if method is None else as_agent(method, "predict")
     earlier = _earlier(resume)
     if earlier:
@@ -81,21 +88,28 @@ def predict_problem(
             raise SettingError("This result is from learn. Continue it with learn.")
         track = track or kept["track"]
         policy = earlier.policy if policy is None and not kept["uniform"] else policy
-    gamma, track = checks.discount(gamma, resolved.gamma), checked_track(resolved, track, "predict")
-    following = FixedPolicy(resolved, policy)
-    if following.policy.horizon is not None:
-        raise PolicyError("predict needs a policy that does not depend on time. Use evaluate for this one.")
-    given_again = earlier and not (following.uniform and kept["uniform"])
-    if (
-        earlier
-        and given_again
-        and not np.allclose(following.policy.to_weights(), earlier.policy.to_weights())
+    with opened(problem, continuing(view_for(policy, observe, actions), earlier)) as resolved:
+        check_same_view(resolved, earlier)
+        gamma, track = checks.discount(gamma, resolved.gamma), checked_track(resolved, track, "predict")
+        following = FixedPolicy(resolved, policy)
+        if following.policy.horizon is not None:
+            raise PolicyError(
+                "predict needs a policy that does not depend on time. Use evaluate for this one."
+            )
+        if earlier and not (following.uniform and kept["uniform"]):
+            _check_same_policy(following, earlier, kept.get("policy"))
+        budget = budget_for(resolved, steps, episodes, points)
+        player = Player(resolved, chosen or TD(), gamma, following)
+        session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
+        return session.result(itemgetter(0), progress)
+
+
+def _check_same_policy(following: FixedPolicy, earlier: Learned, mark: str | None) -> None:
+    if following.mark != mark or not (
+        mark or np.allclose(following.policy.to_weights(), earlier.policy.to_weights())
     ):
-        raise SettingError("The run to continue followed another policy. Leave the policy out.")
-    budget = budget_for(resolved, steps, episodes, points)
-    player = Player(resolved, chosen or TD(), gamma, following)
-    session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
-    return session.result(itemgetter(0), progress)
+        remedy = "A file holds no code, so give that same function again" if mark else "Leave the policy out"
+        raise SettingError(f"The run to continue followed another policy. {remedy}.")
 
 
 def budget_for(

@@ -15,8 +15,12 @@ from tabrl.learning.runtime.curves import Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.runner import Run
-from tabrl.problems.resolution import ProblemLike, resolve
+from tabrl.learning.views import view_for
+from tabrl.problems.protocol import Problem
+from tabrl.problems.resolution import ProblemLike, opened
+from tabrl.problems.spaces.bins import Bins
 from tabrl.problems.spaces.labels import Labels
+from tabrl.problems.spaces.view import Observe
 
 MAX_STEPS = 100_000_000
 
@@ -51,7 +55,7 @@ class Rollout(NamedTuple):
     next_state: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
-    propensity: np.ndarray
+    propensity: np.ndarray | None
 
 
 def rollout(
@@ -61,14 +65,21 @@ def rollout(
     steps: float | None = None,
     episodes: float | None = None,
     seed: int | None = None,
+    observe: Observe = None,
+    actions: Bins | None = None,
 ) -> Rollout:
-    resolved = resolve(problem)
+    with opened(problem, view_for(policy, observe, actions, drawn=True)) as resolved:
+        return _rollout(resolved, policy, Budget.of(steps, episodes, None, 100_000), checks.seed(seed))
+
+
+def _rollout(resolved: Problem, policy: Any, budget: Budget, seed: int) -> Rollout:
     too_long = SettingError(f"At most {MAX_STEPS:,} steps can be recorded at once.")
-    budget = Budget.of(steps, episodes, None, 100_000)
     if min(budget.steps, budget.episodes) > MAX_STEPS:
         raise too_long
     following = FixedPolicy(resolved, policy)
-    run = Run(resolved, [Player(resolved, Tape(), 1.0, following)], [checks.seed(seed)])
+    if following.consultation:
+        following.consultation.answers = []
+    run = Run(resolved, [Player(resolved, Tape(), 1.0, following)], [seed])
     batches = []
 
     def keep(entries: np.ndarray) -> None:
@@ -80,8 +91,17 @@ def rollout(
     tape = np.concatenate(batches)
     columns = {name: tape[name].copy() for name in Rollout._fields[4:-1]}
     columns["truncated"][-1] = not columns["terminated"][-1]
-    weights = following.policy.weights
-    propensity = np.ones(len(tape)) if weights is None else weights[tape["state"], tape["action"]]
-    return Rollout(
-        resolved.states, resolved.actions, resolved.name, resolved.gamma, **columns, propensity=propensity
-    )
+    states, propensity = run.connection.states[0], _propensities(following, tape)
+    return Rollout(states, resolved.actions, resolved.name, resolved.gamma, **columns, propensity=propensity)
+
+
+def _propensities(following: FixedPolicy, tape: np.ndarray) -> np.ndarray | None:
+    consultation, weights = following.consultation, following.weights
+    if consultation is None or consultation.answers is None:
+        return np.ones(len(tape)) if weights is None else weights[tape["state"], tape["action"]]
+    if not consultation.tells_chances:
+        return None
+    # It was also asked wherever an episode was truncated, and no step followed.
+    asked = np.arange(len(tape)) + np.cumsum(tape["truncated"]) - tape["truncated"]
+    taken = zip(asked.tolist(), tape["action"].tolist(), strict=True)
+    return np.array([sum(p for one, p in consultation.answers[at] if one == action) for at, action in taken])

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from tabrl.learning.runtime.curves import NEVER, Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.runner import Run
-from tabrl.problems.gym.environment import Stepped
-from tabrl.problems.gym.tables import without_time_limit
 from tabrl.problems.protocol import Problem
 from tabrl.results.estimate import Estimate
 
 NEGLIGIBLE = 1e-9  # a discounted episode is cut where the discount has fallen to this
 PILOT = 100  # episodes whose length decides how many more are affordable
+BRIEF_PILOT = 20
+DRAWN = 3  # episodes, where someone is watching them
 MAX_EPISODES = 100_000_000
 
 
@@ -33,14 +34,18 @@ def simulate(
     seed: Any,
     *,
     own_limit: bool,
+    steps: int | None = None,
 ) -> Estimate:
+    """Without `episodes`, it takes as many as fit in a few seconds, or in about `steps` steps."""
     seed = checks.seed(seed)
+    episodes = DRAWN if episodes is None and getattr(problem, "drawn", False) else episodes
     wanted = None if episodes is None else checks.count("episodes", episodes, 2, MAX_EPISODES)
     fades = NEVER if gamma == 1 else math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE)))
-    player = Player(problem, Tape(), gamma, FixedPolicy(problem, policy))
+    fixed = FixedPolicy(problem, policy)
+    player = Player(problem, Tape(), gamma, fixed)
     run = Run(problem, [player], [seed], time_limit=min(time_limit or NEVER, fades))
     run.longest_episode //= 10
-    finished, unfinished = [], 0.0
+    finished, unfinished, unmet = [], 0.0, []
 
     def add_up(tape: np.ndarray) -> None:
         nonlocal unfinished
@@ -55,16 +60,25 @@ def simulate(
         returns[0] += unfinished
         finished.append(returns[:-1])
         unfinished = returns[-1]
+        if (strange := fixed.is_unmet(tape["state"])) is not None:
+            unmet.append(int(strange.sum()))
 
-    lifted = isinstance(problem, Stepped) and time_limit != problem.time_limit
-    with without_time_limit(problem.env) if lifted else nullcontext():  # type: ignore[attr-defined]
+    with nullcontext() if time_limit == problem.time_limit else run.connection.without_own_limit():
         if wanted is None:
-            play(run, Budget(NEVER, PILOT, None), add_up)
-            steps, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)
-            wanted = min(max(PILOT, steps * PILOT // run.steps), most)
+            affordable, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)
+            fewest = BRIEF_PILOT if steps is not None and run.interpreted else PILOT
+            play(run, Budget(NEVER, fewest, None), add_up)
+            affordable = affordable if steps is None else min(steps, affordable)
+            wanted = min(max(fewest, affordable * fewest // run.steps), most)
         play(run, Budget(NEVER, wanted, None), add_up)
     details = {"gamma": gamma, "time_limit": time_limit, "episodes": wanted, "seed": seed}
-    return _estimate(np.concatenate(finished), details)
+    estimate = _estimate(
+        np.concatenate(finished), details | ({"unmet_share": sum(unmet) / run.steps} if unmet else {})
+    )
+    if not any(unmet):
+        return estimate
+    note = f"{sum(unmet):,} of {run.steps:,} steps were in states that the policy never met"
+    return replace(estimate, note="; ".join(filter(None, (estimate.note, note))))
 
 
 def _estimate(returns: np.ndarray, details: dict[str, Any]) -> Estimate:

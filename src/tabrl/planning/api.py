@@ -23,9 +23,9 @@ from tabrl.planning.solvers.approximate_dp import approximate_dp
 from tabrl.planning.solvers.backward_induction import backward_induction
 from tabrl.planning.solvers.default import automatic
 from tabrl.problems.mdp.model import MDP
-from tabrl.results.coercion import as_policy
 from tabrl.results.estimate import Estimate
 from tabrl.results.policy import Policy
+from tabrl.results.seating import table_for
 from tabrl.results.solution import SampledSolution, Solution
 
 if TYPE_CHECKING:
@@ -161,19 +161,7 @@ def occupancy(problem: ProblemLike, policy: Any = "uniform") -> np.ndarray:
     [0.0, 1.0, 2.0, 3.0, 2.0, 1.0, 0.0]
     """
     mdp = _model(problem)
-    return state_occupancy(mdp, policy_on(mdp, policy))
-
-
-def policy_on(mdp: MDP, policy: Any) -> Policy:
-    """Whatever the user calls a policy, as a table over the model's states."""
-    uniform = policy is None or isinstance(policy, str)  # which alone needs the dense table of actions
-    return as_policy(
-        "uniform" if policy is None else policy,
-        mdp.states,
-        mdp.actions,
-        allowed=mdp.allowed if uniform else None,
-        terminal=mdp.terminal,
-    )
+    return state_occupancy(mdp, table_for(mdp, policy))
 
 
 def _model(problem: ProblemLike) -> MDP:

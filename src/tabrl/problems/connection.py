@@ -1,6 +1,7 @@
 """One run's hold on a problem."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from tabrl.checks import MAX_COUNT
 from tabrl.errors import ProblemError
+from tabrl.problems.spaces.indexing import Capacity, outside
 from tabrl.problems.spaces.labels import Labels
 
 Call = Callable[[int], tuple[int, float, int]]  # gives a successor, a payoff and a signal
@@ -21,6 +23,14 @@ class Request(NamedTuple):
     restrict: Callable[[int, int, np.ndarray], None]  # tells a player the actions that a state allows
     exploring_starts: bool
     saved: Mapping[str, np.ndarray]  # a continued run's `Connection.snapshot`; else empty
+    # For each player, None or what has to be shown the state and its raw observation before the player moves.
+    # That may return a continuous action, to be sent in place of the nearest level.
+    consults: Sequence[Callable[[int, Any], Any] | None] = ()
+
+    @property
+    def consult(self) -> Callable[[int, Any], Any] | None:
+        """That of a lone player."""
+        return self.consults[0] if self.consults else None
 
 
 class Connection:
@@ -34,6 +44,8 @@ class Connection:
         Each player's states, or those met so far.
     time_limit : int or None
         The limit that the loop has to apply.
+    capacity : Capacity or None
+        For a lone player whose states may grow.
     functions : sequence of callables
         The Python functions that `environment` names by `id`, so that their calls can be replayed.
     words : ndarray
@@ -43,8 +55,15 @@ class Connection:
     functions: Sequence[Call] = ()
     words = np.empty(0, np.uint64)
 
-    def __init__(self, environment: object, states: Sequence[Labels], time_limit: int | None) -> None:
+    def __init__(
+        self,
+        environment: object,
+        states: Sequence[Labels],
+        time_limit: int | None,
+        capacity: Capacity | None = None,
+    ) -> None:
         self.environment, self.states, self.time_limit = environment, states, time_limit
+        self.capacity = capacity
 
     def redirect(self, old: Sequence[Call], new: Sequence[Call]) -> None:
         """From its next chunk on, the loop calls each of `new` in place of its match in `old`."""
@@ -63,11 +82,15 @@ class Connection:
 
     def make_room(self) -> int:
         """Prepare for a chunk of steps, and say how many it may have."""
-        return MAX_COUNT
+        return self.capacity.make_room() if self.capacity else MAX_COUNT
 
     def rows(self, player: int) -> int:
         """The rows that a player's table needs for the coming chunk."""
-        return self.states[player].size
+        return self.capacity.rows if self.capacity else self.states[player].size
+
+    def without_own_limit(self) -> AbstractContextManager[None]:
+        """Meanwhile, only the loop cuts episodes short, as far as that can be arranged."""
+        return nullcontext()
 
     def has_state(self, state: int) -> bool:
         """Whether a saved run may stand in this state."""
@@ -84,11 +107,22 @@ class Connection:
 def is_finite(reward: Any) -> bool:
     try:
         return isfinite(reward)
-    except TypeError:
+    except (TypeError, OverflowError):
         return False
 
 
+def reward_of(source: str, reward: Any) -> float:
+    """The reward as a float. An array that holds one number will do."""
+    number = reward.item() if isinstance(reward, np.ndarray) and reward.size == 1 else reward
+    if not is_finite(number):
+        raise _bad_reward(source, reward)
+    return float(number)
+
+
 def bad_outcome(states: Labels, source: str, state: Any, reward: Any) -> ProblemError:
-    if states.find(state) < 0:
-        return ProblemError(f"{source} gave the state {state!r}, which is outside the states {states}.")
-    return ProblemError(f"{source} gave the reward {reward!r}; a reward must be a finite number.")
+    """For a step whose reward or state is known to be at fault."""
+    return outside(source, state, states) if is_finite(reward) else _bad_reward(source, reward)
+
+
+def _bad_reward(source: str, reward: Any) -> ProblemError:
+    return ProblemError(f"{source} gave the reward {reward!r:.60}; a reward must be a finite number.")

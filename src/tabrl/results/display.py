@@ -21,8 +21,13 @@ _SCORES = {"estimate": "policy value", "logged": "logged value"}
 
 def lines(facts: dict[str, Any], scores: dict[str, Estimate]) -> dict[str, str]:
     texts = {name: _plain(name, value) for name, value in facts.items()}
-    texts |= {_SCORES.get(name, name): f"{score}{_terms(score)}" for name, score in scores.items()}
+    texts |= {_SCORES.get(name, name): _with_terms(score) for name, score in scores.items()}
     return {name.replace("_", " "): text for name, text in texts.items()}
+
+
+def _with_terms(score: Estimate) -> str:
+    number, semicolon, note = str(score).partition("; ")
+    return f"{number}{_terms(score)}{semicolon}{note}"
 
 
 def _terms(score: Estimate) -> str:
@@ -40,7 +45,7 @@ def estimate_text(score: Estimate) -> str:
     others = {
         name.replace("_", " "): _plain(name, fact) for name, fact in score.details.items() if name not in said
     }
-    return listed(f"{score}{_terms(score)}", others)
+    return listed(_with_terms(score), others)
 
 
 def _plain(name: str, value: Any) -> str:

@@ -1,10 +1,13 @@
 """Opening saved results and models."""
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from tabrl import archive
+from tabrl.errors import SettingError
 from tabrl.files import PathLike
 from tabrl.problems.mdp.model import MDP
+from tabrl.problems.spaces.keys import Observed
 from tabrl.results.fitted import Fitted
 from tabrl.results.learned import Learned
 from tabrl.results.result import Result
@@ -13,9 +16,24 @@ from tabrl.results.solution import SampledSolution, Solution
 _TYPES = {kind.__name__: kind for kind in (Fitted, Learned, SampledSolution, Solution)}
 
 
-def load(path: PathLike) -> Any:
-    """Read a saved `Result` or `MDP`. Nothing in the file is ever run."""
-    return archive.read(path, {"result": _from_saved, "model": MDP.from_saved})
+def load(path: PathLike, *, observe: Callable[[Any], Hashable] | None = None) -> Any:
+    """Read a saved `Result` or `MDP`. Nothing in the file is ever run.
+
+    So a file cannot hold the function that was given as `observe=`: give it again here. Bins are saved.
+    """
+    return observing(archive.read(path, {"result": _from_saved, "model": MDP.from_saved}), observe)
+
+
+def observing(loaded: Any, observe: Callable[[Any], Hashable] | None) -> Any:
+    """Hand a result or model that was just loaded the function that its states came from."""
+    if observe is not None:
+        by = getattr(getattr(loaded, "states", None), "by", None)
+        if not (isinstance(by, Observed) and callable(observe)):
+            raise SettingError(
+                "observe is only for a file whose states came from a function, and takes that."
+            )
+        by.function = observe
+    return loaded
 
 
 def load_result(path: PathLike) -> Result:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,11 +15,29 @@ NO_ACTION = -1
 
 
 class Policy:
-    """`policy(state)` is the recommended action; `policy.probabilities(state)` gives each action's chance.
+    """What to do in each state. `policy(state)` is the action, and `probabilities(state)` each one's chance.
 
-    `choices` holds action indices: (S,), or (T, S) if the policy depends on time, with -1 where it has no
-    answer. A random policy has (S, A) `weights` instead, and recommends its likeliest action.
+    A policy that was learned with `observe=`, behind bins or on first sight takes the raw observation. In a
+    state that its run never met, it takes the legal action that it takes in the most other states.
+
+    Parameters
+    ----------
+    states, actions : Labels
+        Those of a result or a problem, such as `result.states`.
+    choices : ndarray of shape (S,), or (T, S) if the policy depends on time
+        Action indices, with -1 where the policy has no answer of its own.
+    weights : ndarray of shape (S, A), optional
+        Probabilities, in place of `choices`. Such a policy recommends its likeliest action.
+
+    Examples
+    --------
+    >>> forest = tabrl.make("forest")
+    >>> policy = tabrl.Policy(forest.states, forest.actions, weights=np.tile([0.25, 0.75], (3, 1)))
+    >>> policy(0), policy.probabilities(0)
+    ('cut', {'wait': 0.25, 'cut': 0.75})
     """
+
+    legal: Callable[[Any, Any], bool] | None = None  # a simulator's, to ask in states that were never met
 
     def __init__(
         self,
@@ -47,21 +65,51 @@ class Policy:
         """The number of periods, if the policy depends on time."""
         return len(self.choices) if self.choices.ndim == 2 else None
 
-    def __call__(self, state: Any, t: int = 0) -> Any:
-        """The action for `state`, `t` steps into the episode if that matters."""
-        index = self.states.index(state)
-        choice = self._stationary[index] if self._stationary else self._choices_at(t)[index]
-        if choice < 0:
+    def __call__(self, state: Any, t: int = 0, *, mask: Any = None) -> Any:
+        """The action for `state`, `t` steps into the episode if that matters.
+
+        With `mask`, a flag for each action, it is one of those flagged.
+        """
+        return self.actions.native(self._answer(state, t, mask)[1])
+
+    def _answer(self, state: Any, t: int, mask: Any) -> tuple[int, int]:
+        """The index of the state, or -1 if the action is a fallback, and that of the action."""
+        index = self.states.locate(state) if self.states.grows else self.states.index(state)
+        choice = NO_ACTION if index < 0 else (self._stationary or self._choices_at(t))[index]
+        if self.states.open_ended and mask is None:
+            mask = self._own_mask(state)
+        elif choice < 0 and not self.states.open_ended:
             raise LabelError(f"The policy has no action for state {state!r}: no decision there was seen.")
-        return self.actions.native(choice)
+        if mask is not None:
+            mask = np.ravel(mask)
+            if mask.size != self.actions.size or not mask.any() or not np.isin(mask, (0, 1)).all():
+                raise PolicyError(f"A mask needs 0 or 1 for each of {self.actions.size} actions, and some 1.")
+        return (
+            (index, choice) if choice >= 0 and (mask is None or mask[choice]) else (-1, self.fallback(mask))
+        )
+
+    def _own_mask(self, state: Any) -> Any:
+        if self.legal is not None:
+            return [bool(self.legal(state, action)) for action in self.actions]
+        return state.get("action_mask") if isinstance(state, Mapping) else None
+
+    def fallback(self, allowed: np.ndarray | None = None) -> int:
+        """The index of the action, among those allowed, that the policy takes in the most states."""
+        return int(
+            (self._popularity if allowed is None else np.where(allowed, self._popularity, -1)).argmax()
+        )
+
+    @cached_property
+    def _popularity(self) -> np.ndarray:
+        return np.bincount(self.choices[self.choices >= 0], minlength=self.actions.size)
 
     def probabilities(self, state: Any, t: int = 0) -> dict[Hashable, float]:
         """The probability of every action in `state`."""
-        choice = self.actions.find(self(state, t))
+        index, choice = self._answer(state, t, None)
         row = (
             np.arange(self.actions.size) == choice
-            if self.weights is None
-            else self.weights[self.states.index(state)]
+            if self.weights is None or index < 0
+            else self.weights[index]
         )
         return {self.actions.key(action): float(weight) for action, weight in enumerate(row)}
 
@@ -80,7 +128,7 @@ class Policy:
     def _choices_at(self, t: int) -> np.ndarray:
         if not 0 <= t < len(self.choices):
             raise PolicyError(f"The policy covers t = 0 to {len(self.choices) - 1}, not {t}.")
-        return self.choices[t]
+        return cast(np.ndarray, self.choices[t])
 
     def __repr__(self) -> str:
         kind = "deterministic" if self.weights is None else "random"

@@ -8,7 +8,7 @@ from tabrl.kernels.calls import call_compiled, call_python
 from tabrl.kernels.intrinsics import seldom, signed, u
 from tabrl.kernels.jit import by_type
 from tabrl.kernels.learning.alias import sample
-from tabrl.kernels.learning.q_table import QTable
+from tabrl.kernels.learning.q_table import QTable, set_legal
 from tabrl.kernels.learning.schedules import Clock
 from tabrl.kernels.rng import START, STREAM, again, below, draw
 from tabrl.kernels.streams import reseed
@@ -57,6 +57,11 @@ def is_to_move(environment: Any, state: int, player: int) -> bool:
     return True
 
 
+@by_type
+def reveal(environment: Any, table: QTable, allowed: np.ndarray, state: int) -> None:
+    """Take in the legal actions of the state just reached, if those show only in play."""
+
+
 class Table(NamedTuple):
     slots: np.ndarray  # SLOT
     first: np.ndarray  # each pair's first slot
@@ -97,6 +102,25 @@ class Compiled(NamedTuple):
     def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
         reseed(self.stream, draw(word + STREAM))
         return call_compiled(self.function, state, actions[0], self.generator)
+
+
+class Masked(NamedTuple):
+    """A `Compiled` that leaves the legal actions of the state that it reaches in `mask`."""
+
+    function: int
+    generator: int
+    stream: np.ndarray
+    mask: np.ndarray
+
+    begin, move = Compiled.begin, Compiled.move  # type: ignore[misc]
+
+    def reveal(self, table: QTable, allowed: np.ndarray, state: int) -> None:
+        changed = False
+        for action in range(len(self.mask)):
+            changed |= allowed[state, action] != self.mask[action]
+            allowed[state, action] = self.mask[action]
+        if changed:
+            set_legal(table, state, self.mask)
 
 
 class Interpreted(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from tabrl.kernels.intrinsics import seldom, u
 from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
-from tabrl.kernels.learning.environments import is_to_move, reward_of, takes_turns, view
+from tabrl.kernels.learning.environments import is_to_move, reveal, reward_of, takes_turns, view
 from tabrl.kernels.learning.q_table import QTable, count_visit, pair_index
 from tabrl.kernels.learning.rules.protocol import Transition, looks_ahead, on_truncation, update
 from tabrl.kernels.learning.schedules import Clock, a_step_later
@@ -44,6 +44,7 @@ class Learner(NamedTuple):
     rule: Any
     cursor: np.ndarray  # CURSOR
     exits: np.ndarray  # where each pair last led, other than back to its state; empty if not wanted
+    allowed: np.ndarray  # (S, A): the legal actions, from which the table's own lists are made
 
 
 class Moment(NamedTuple):
@@ -60,6 +61,8 @@ def act(player: int, learner: Learner, pending: Pending, environment: Any, momen
     """The player's action, IDLE, or NO_ACTION if it must move and cannot."""
     if not is_to_move(environment, moment.state, player):
         return IDLE
+    if moment.clock.age == 0:
+        reveal(environment, learner.table, learner.allowed, moment.state)
     if looks_ahead(learner.rule) and not seldom(pending.next_action == NO_ACTION):
         return pending.next_action
     state, clock = view(environment, moment.state, player), _own_clock(environment, pending, moment.clock)
@@ -93,6 +96,8 @@ def observe(
 
     clock, next_action = _own_clock(environment, pending, moment.clock), NO_ACTION
     next_state = successor if terminated else view(environment, successor, player)
+    if not terminated:
+        reveal(environment, table, learner.allowed, next_state)
     if looks_ahead(rule) and not terminated:
         next_word = draw(moment.position + STRIDE + u(player) * PLAYER)
         next_action = choose(behaviour, table, next_state, a_step_later(clock), next_word)

@@ -22,13 +22,15 @@ def identity(player: Player, track: str | None) -> np.ndarray:
         "problem": _sizes(player),
         "agent": player.agent.bare().text(),
         "uniform": uniform,
+        "policy": player.policy and player.policy.mark,
         "track": track,
     }
     return np.frombuffer(json.dumps(facts).encode(), np.uint8)
 
 
 def _sizes(player: Player) -> list[int | None]:
-    return [player.seat.states.size, player.seat.actions.size, player.seat.time_limit]
+    seat = player.seat
+    return [0 if seat.states.grows else seat.states.size, seat.actions.size, seat.time_limit]
 
 
 def _saved(result: Learned) -> dict[str, Any]:

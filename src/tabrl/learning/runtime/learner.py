@@ -69,9 +69,13 @@ class Learner:
             if self._ranked_rows:
                 table.states[: self._ranked_rows] = memory.table.states
             self.table = memory.table = table
+        if self.policy:
+            self.policy.make_room(self.states, memory.rows)
         self.rule = self.agent.rule(memory)
         self.behaviour = self.policy.behaviour if self.policy else self.agent.behaviour(memory)
-        self.compiled = learner.Learner(self.table, self.behaviour, self.rule, self.cursor, self._exits)
+        self.compiled = learner.Learner(
+            self.table, self.behaviour, self.rule, self.cursor, self._exits, self._allowed
+        )
 
     def _rank(self) -> None:
         watch = self.table.watch.copy()  # ranking afresh is no change of mind

@@ -67,6 +67,7 @@ class Run:
             seed=int(self.keys[0] >> np.uint64(1)) ^ self.steps if self.steps else seed,
             state=int(self.place["state"][0]),
             restrict=lambda player, state, allowed: learners[player].restrict(state, allowed),
+            consults=[player.policy.consult if player.policy else None for player in players],
             exploring_starts=any(player.agent.explores_starts() and not player.policy for player in players),
             saved={
                 name.removeprefix(_CONNECTION): array for name, array in own if name.startswith(_CONNECTION)

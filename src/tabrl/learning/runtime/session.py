@@ -20,8 +20,9 @@ from tabrl.learning.runtime.migration import upgraded
 from tabrl.learning.runtime.runner import Run
 from tabrl.problems.protocol import Playable
 from tabrl.problems.sameness.fingerprint import Fingerprint, Witness
+from tabrl.problems.spaces.descriptions import described
 from tabrl.results.learned import Learned
-from tabrl.results.policy import Policy
+from tabrl.results.policy import NO_ACTION, Policy
 
 Progress = Callable[[int, int], None]  # the steps or episodes done, and their total
 R = TypeVar("R")
@@ -109,10 +110,14 @@ class Session:
 
         q, choices, notes = learner.conclude()
         v, visits, model = q.max(axis=1), learner.values("visits"), player.seat.model
+        details = facts | described(learner.states, player.seat.actions)
+        if model is None and learner.states.open_ended:  # the policy falls back where nothing was learned
+            met = visits.any(axis=1)
+            choices, details["states_met"] = np.where(met, choices, NO_ACTION), int(met.sum())
         policy = (
             player.policy.policy if player.policy else Policy(learner.states, player.seat.actions, choices)
         )
-        details = facts | player.agent.facts(learner.rule) | notes
+        details |= player.agent.facts(learner.rule) | notes
         if model and not player.agent.averages:
             details["learned_start_value"] = float((model.start * v).sum())
         result = Learned(
@@ -123,7 +128,7 @@ class Session:
             actions=player.seat.actions,
             v=v,
             q=None if player.policy else q,
-            policy=policy,
+            policy=None if player.policy and player.policy.consultation else policy,  # type: ignore[arg-type]
             visits=visits[:, 0] if player.policy else visits,
             seed=self.seed,
             steps=run.steps,

@@ -8,7 +8,7 @@ from numba import types
 
 from tabrl.compiler.api import Compiled, compile_closure
 from tabrl.kernels.calls import COMPILED_SIGNATURE
-from tabrl.kernels.users import simulators
+from tabrl.kernels.users import simulators, undeclared
 from tabrl.problems.spaces.labels import Labels, Product
 
 REMEDY = "Change that, or pass compile=False to Simulator to run it uncompiled."
@@ -18,6 +18,20 @@ def compile_step(
     step: Callable[..., Any], reset: Callable[..., Any], states: Labels, actions: Labels
 ) -> Compiled:
     advance = simulators.on_indices(step, reset, counts_of(states), counts_of(actions))
+    return compile_closure(advance, COMPILED_SIGNATURE, REMEDY)
+
+
+def compile_undeclared(
+    step: Callable[..., Any],
+    reset: Callable[..., Any],
+    legal: Callable[..., Any] | None,
+    like: float | tuple[float, ...],
+    actions: Labels,
+) -> Compiled:
+    """`like` is a state of zeros: floats behind bins, or integers."""
+    build = undeclared.behind_bins if np.asarray(like).dtype.kind == "f" else undeclared.on_first_sight
+    masks = 0 if legal is None else actions.size
+    advance = build(step, reset, legal or undeclared.anything, like, counts_of(actions), masks)
     return compile_closure(advance, COMPILED_SIGNATURE, REMEDY)
 
 

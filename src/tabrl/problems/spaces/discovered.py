@@ -8,7 +8,8 @@ import numpy as np
 
 from tabrl.errors import LabelError
 from tabrl.problems.spaces import serialization
-from tabrl.problems.spaces.keys import MISFITS, Keys, Observed, Plain
+from tabrl.problems.spaces.intervals import Binned
+from tabrl.problems.spaces.keys import MISFITS, Coded, Keys, Observed, Plain
 from tabrl.problems.spaces.labels import Columns, Labels, Listed
 
 
@@ -125,3 +126,22 @@ class DiscoveredRows(Discovered):
 def form_of(labels: Labels) -> dict[str, Any]:
     """What makes labels the same kind, whichever states were met."""
     return labels.by.to_json() if isinstance(labels, Discovered) else labels.to_json()
+
+
+def binned_in(labels: Labels) -> Binned | None:
+    """The bins of states that are nothing but bins, whether laid out or met on first sight."""
+    inner = labels.by.labels if isinstance(labels, Discovered) and isinstance(labels.by, Coded) else labels
+    return inner if isinstance(inner, Binned) else None
+
+
+def extends(labels: Labels, earlier: Labels) -> bool:
+    """Whether every index of `earlier` stands for the same among `labels`."""
+    if labels is earlier or not (isinstance(labels, Discovered) and isinstance(earlier, Discovered)):
+        return labels == earlier
+    return form_of(labels) == form_of(earlier) and labels.met[: earlier.size] == earlier.met
+
+
+def observing(states: Labels) -> dict[str, object]:
+    """The user's function behind these states, if any, as one of a problem's `sources`."""
+    function = states.function if isinstance(states, Discovered) else None
+    return {} if function is None else {"observe": function}

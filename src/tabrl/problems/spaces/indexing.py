@@ -54,7 +54,7 @@ def indexer(states: Labels, source: str) -> tuple[Labels, Callable[[Any], int]]:
     def located(observation: Any) -> int:
         index = states.find(observation)
         if index < 0:
-            raise misfit(source, observation, f"which is outside the states {states}")
+            raise outside(source, observation, states)
         return index
 
     if isinstance(states, Binned):
@@ -136,6 +136,11 @@ _MISSHAPEN = (
     "which does not fit its space. Fractions where whole numbers were expected need observe=Bins(...)"
 )
 _UNHASHABLE = "which is not hashable. Return a number, text or a tuple, such as tuple(array.flat)"
+
+
+def outside(source: str, observation: Any, states: Labels) -> ProblemError:
+    why = "which does not fit the states:" if states.open_ended else "which is outside the states"
+    return misfit(source, observation, f"{why} {states}")
 
 
 def misfit(source: str, observation: Any, why: str) -> ProblemError:

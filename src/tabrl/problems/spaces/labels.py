@@ -34,7 +34,7 @@ class Labels(ABC):
     def index(self, label: Any, what: str = "state") -> int:
         found = self.locate(label)
         if found < 0:
-            raise LabelError(f"Unknown {what} {label!r}: the {what}s are {self}.")
+            raise LabelError(f"Unknown {what} {label!r:.200}: the {what}s are {self}.")
         return found
 
     def locate(self, observation: Any) -> int:

@@ -21,8 +21,9 @@ class View:
     actions: Bins | None = None
     known_states: Labels | None = None
     known_actions: Labels | None = None
-    followed: bool = False  # a fixed policy will act, and
-    consulted: bool = False  # it has to be shown each raw observation
+    followed: bool = False  # a fixed policy will act
+    called: bool = False  # and it is a function of the raw observation
+    blind: bool = False  # only rewards matter, so states that cannot be listed need not be told apart
     drawn: bool = False  # an environment that renders for a human is stepped, whatever else is known of it
 
     def __post_init__(self) -> None:
@@ -37,14 +38,23 @@ class View:
         """Whether the user chose anything."""
         return self.observe is not None or self.actions is not None
 
+    def consults(self, states: Labels) -> bool:
+        """Whether the policy has no table for these states, and so must be asked in Python at each step."""
+        return self.called or (self.followed and self.known_states not in (None, states))
+
     def states(self, build: Callable[[Bins | None], Labels]) -> Labels:
         """`build` gives the problem's states behind bins, or as they are by default."""
         known = self.known_states if self.known_states is not None and self.known_states.open_ended else None
         if self.observe is None:
-            return build(None) if known is None else known
+            own = build(None) if known is None else known
+            return Discovered(Observed(_nothing)) if self.blind and own.grows else own
         if isinstance(self.observe, Bins):
             built = build(self.observe)
             return known if known is not None and form_of(known) == form_of(built) else built
-        by = Observed(self.observe)
-        continues = isinstance(known, Discovered) and isinstance(known.by, Observed)
-        return known.copy(by) if continues else Discovered(by)  # type: ignore[union-attr]
+        if isinstance(known, Discovered) and isinstance(known.by, Observed):
+            return known.copy(Observed(self.observe, known.by.name))
+        return Discovered(Observed(self.observe))
+
+
+def _nothing(observation: object) -> int:
+    return 0
