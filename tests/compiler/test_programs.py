@@ -126,7 +126,7 @@ def truncating_list(k, rng):
         (after_an_empty_loop, UnboundLocalError, "'last'"),
         (truncating_list, ProblemError, "float does not fit in int64.* 0.0"),
         (lambda k, rng: k * 6364136223846793005 % 7, ProblemError, "64 bits.*compile=False"),
-        (lambda k, rng: (2**53 + 1 if k == 2 else 0.5) % 2, ProblemError, r"2\*\*53"),
+        (lambda k, rng: [2**53 - 1 + k, 0.5][0] % 2, ProblemError, r"2\*\*53"),
         (lambda k, rng: sum(map(lambda n: n << 62, [k])), ProblemError, "64 bits"),  # noqa: C417
         (lambda k, rng: PRICES[2 ** (1 - k)], TypeError, "float"),
         (lambda k, rng: TABLE[np.arange(2) + k].sum(), IndexError, "out of bounds"),

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from llvmlite import binding
 from numba.core import caching, compiler, ir, ir_utils, lowering, serialize, typed_passes, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.runtime import rtsys
 
 from tabrl.errors import FileError
 from tabrl.files import replacing
@@ -49,8 +50,10 @@ class DiskCache(caching.NullCache):
             logging.getLogger("tabrl.compiling").info("Compiling %s", self._name)
             return None
         needed, code = pickle.loads(stored[32:])
-        if not all(map(binding.address_of_symbol, needed)):
-            context.refresh()  # starts Numba's runtime, which takes longer than all the rest
+        # Each of these takes far longer than what came before, and most code needs neither.
+        for start in (lambda: rtsys.initialize(context), context.refresh):
+            if not all(map(binding.address_of_symbol, needed)):
+                start()
         return compiler.CompileResult._rebuild(context, *code)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

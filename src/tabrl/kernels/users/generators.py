@@ -68,6 +68,10 @@ def _draw(typing: Any, name: Any, rng: Any, size: Any, parameters: Any) -> Any:
             values.append(cgutils.alloca_once(builder, ir.ArrayType(cgutils.intp_t, 32), zfill=True))
         prototype = ir.FunctionType(context.get_value_type(kind), [value.type for value in values])
         function = cgutils.get_or_insert_function(builder.module, prototype, f"numpy_{routine}")
+        if routine == "standard_uniform":  # the commonest draw only calls the struct's `next_double(state)`
+            fields = builder.bitcast(values[0], cgutils.voidptr_t.as_pointer())
+            values = [builder.load(fields)]
+            function = builder.bitcast(builder.load(cgutils.gep(builder, fields, 3)), prototype.as_pointer())
         if result == kind:
             return builder.call(function, values)
         empty = _empty_counts if kind == types.int64 else _empty_reals

@@ -28,7 +28,7 @@ def _word_at(builder: Any, address: Any, place: Any) -> Any:
 
 
 @intrinsic
-def _read(typing: Any, address: Any, example: Any) -> Any:
+def read_label(typing: Any, address: Any, example: Any) -> Any:
     """The label at `address`, with the type of `example`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -107,7 +107,7 @@ def listing(
     too_many_events = f"An action has more than {max_events:,} events."
 
     def list_outcomes(state_address: int, words: int, room: int) -> int:
-        state, used, pairs = _read(state_address, a_state), 0, 0
+        state, used, pairs = read_label(state_address, a_state), 0, 0
         for action in uniform(actions(state)):
             header, listed, kept = used, 0, 0
             used, pairs = used + 1 + action_width, pairs + 1

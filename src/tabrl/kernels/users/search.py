@@ -9,7 +9,7 @@ from tabrl.kernels.hashing import TupleIndex, number
 from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.rng import STRIDE, below
-from tabrl.kernels.users.listing import EVENT_WORDS, LISTING
+from tabrl.kernels.users.listing import EVENT_WORDS, LISTING, read_label
 
 GOES_ON, ENDS, QUEUED = 1, 2, 4  # a state's marks: how outcomes arrive there, and whether it has had its turn
 CURSOR = np.dtype([(name, np.int64) for name in ("head", "tail", "pairs", "outcomes", "needed")])
@@ -58,19 +58,22 @@ def explore(
     words: np.ndarray,
     reals: np.ndarray,
     repeats: np.ndarray,
+    blanks: tuple[tuple[int, ...], tuple[int, ...]],
     work: int,
 ) -> None:
     """Take states from the queue until `work` words were listed, or until the next one may not fit.
 
     The cursor's `needed` then says how many words that one lists. `reals` is `words` read as floats, and
-    `repeats`, which is as long, is a hash table of the batch's outcomes that starts as -1.
+    `repeats`, which is as long, is a hash table of the batch's outcomes that starts as -1. `blanks` are
+    tuples as wide as a state and an action, so that loops over their integers are unrolled.
     """
     cursor, (states, marks, queue) = cursors[0], frontier
-    state_width, action_width = states.keys.shape[1], actions.keys.shape[1]
+    state_width, action_width = len(blanks[0]), len(blanks[1])
+    listed = signed(words.ctypes.data)
     while cursor.head < cursor.tail and work > 0:
         state = queue[cursor.head]
         address = signed(states.keys.ctypes.data) + 8 * state_width * state
-        cursor.needed = used = _list_outcomes(function, address, signed(words.ctypes.data), len(words))
+        cursor.needed = used = _list_outcomes(function, address, listed, len(words))
         most = used // 2  # pairs, or outcomes
         if (
             used > len(words)
@@ -83,24 +86,25 @@ def explore(
         at, end = 0, cursor.outcomes
         while at < used:
             count, first = words[at], end
-            batch.action[cursor.pairs] = number(actions, words[at + 1 : at + 1 + action_width])
+            slots = repeats[: 4 * count]
+            batch.action[cursor.pairs] = number(actions, read_label(listed + 8 * (at + 1), blanks[1]))
             at += 1 + action_width
             for _ in range(count):
                 chance, reward, ends = reals[u(at)], reals[u(at + 1)], words[u(at + 2)] != 0
-                landing = number(states, words[at + EVENT_WORDS : at + EVENT_WORDS + state_width])
+                landing = number(states, read_label(listed + 8 * (at + EVENT_WORDS), blanks[0]))
                 if not ends and not marks[u(landing)] & QUEUED:
                     queue[cursor.tail] = landing
                     cursor.tail += 1
                 marks[u(landing)] |= ENDS if ends else GOES_ON | QUEUED
-                slot = _slot(batch, repeats[: 4 * count], first, landing, words[u(at + 1)], reward, ends)
-                known = repeats[slot]
+                slot = _slot(batch, slots, first, landing, words[u(at + 1)], reward, ends)
+                known = slots[u(slot)]
                 if known >= first and chance > 0:  # a bad probability is kept apart, to be refused
                     batch.probability[u(known)] += chance
                 else:
                     batch.landing[u(end)], batch.probability[u(end)] = landing, chance
                     batch.reward[u(end)], batch.ends[u(end)] = reward, ends
                     if chance > 0:
-                        repeats[slot] = end
+                        slots[u(slot)] = end
                     end += 1
                 at += EVENT_WORDS + state_width
             batch.state[cursor.pairs], batch.counts[cursor.pairs] = state, end - first

@@ -97,9 +97,10 @@ class CompiledSearch:
         marks[fresh] |= search.QUEUED
         queue[cursor["tail"] : cursor["tail"] + len(fresh)] = fresh
         cursor["tail"] += len(fresh)
+        blanks = (0,) * self._state.width, (0,) * self._action.width
         while cursor["head"] < cursor["tail"]:
             self._make_room(int(cursor["needed"]))
-            scratch = self._words, self._words.view(float), self._repeats
+            scratch = self._words, self._words.view(float), self._repeats, blanks
             try:
                 search.explore(
                     self._function, self._frontier, self._actions, self._batch, self._cursors, *scratch, _WORK
