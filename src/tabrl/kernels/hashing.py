@@ -38,10 +38,11 @@ def with_room(table: TupleIndex, capacity: int) -> TupleIndex:
 @inline
 def find(table: TupleIndex, key: Any) -> int:
     """The number of `key`, a tuple of int64 or an array row. If it is new, `~slot` of its free slot."""
-    mixed = STRIDE
-    for part in key:
-        mixed = draw(mixed + u(part))
-    slot = below(mixed, u(len(table.slots)))
+    mixed, weight = STRIDE, STRIDE
+    for part in key:  # the weights are constants for a tuple, so the products do not wait for each other
+        weight = draw(weight) | u(1)
+        mixed += weight * u(part)
+    slot = below(draw(mixed), u(len(table.slots)))
     while table.slots[u(slot)] != ABSENT:
         known, same = signed(table.slots[u(slot)]), True
         for place in range(len(key)):
