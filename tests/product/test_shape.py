@@ -54,3 +54,13 @@ def test_dependencies_are_those_imported():
     )
     assert declared == used
     assert project["version"] == tabrl.__version__
+
+
+def test_numbas_private_names_stay_in_one_module():
+    extension_api = r"numba(\.(extending|types)\..*|\.core\.(types|cgutils|errors)\b.*|\.\w+)?"
+    for path in set((ROOT / "src/tabrl").rglob("*.py")) - {ROOT / "src/tabrl/kernels/internals.py"}:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("numba"):
+                assert all(re.fullmatch(extension_api, f"{node.module}.{one.name}") for one in node.names), (
+                    path
+                )
