@@ -1,4 +1,5 @@
 from . import errors as errors
+from .comparison import compare as compare
 from .errors import Interrupted as Interrupted
 from .errors import TabrlError as TabrlError
 from .experiments.api import sweep as sweep

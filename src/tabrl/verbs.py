@@ -17,6 +17,8 @@ from tabrl.results.result import Result
 from tabrl.results.seating import table_for
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from tabrl.games.lineups import Lineup
     from tabrl.games.resolution import GameLike
     from tabrl.games.result import GameResult
@@ -67,7 +69,7 @@ def learn(  # type: ignore[misc]
         return learn_problem(source, chosen, View(observe, actions), **run)
     from tabrl.games.learning import learn_game
 
-    _refuse("a game", observe=observe, actions=actions)
+    refuse("a game", observe=observe, actions=actions)
     return learn_game(source, chosen, **run)
 
 
@@ -109,11 +111,11 @@ def predict(
         "actions": actions,
     }
     source: Any = problem_or_log
-    if not _is_log(source):
+    if not is_log(source):
         return predict_problem(source, policy, method, gamma=gamma, seed=seed, progress=progress, **run)
     from tabrl.logs.batch_values import predict_log
 
-    _refuse("predict on a log, which values what was logged", policy=policy, **run)
+    refuse("predict on a log, which values what was logged", policy=policy, **run)
     return predict_log(source, as_agent(method or "td", "predict"), gamma)
 
 
@@ -138,33 +140,34 @@ def evaluate(
     next episode, and there is no discount, and no time limit unless one is given as a number.
     """
     source: Any = problem_or_log
-    if _is_log(source):
+    if is_log(source):
         from tabrl.logs.evaluation import evaluate_log
 
-        _refuse(
+        refuse(
             "a log",
             per_step=per_step or None,
             episodes=episodes,
             time_limit=None if time_limit == "own" else time_limit,
         )
         return evaluate_log(source, policy, gamma=gamma, method=method, seed=seed)
-    _refuse("a problem, only to a log", method=method)
+    refuse("a problem, only to a log", method=method)
     if per_step:
-        _refuse("the reward per step", gamma=None if gamma == 1 else gamma, episodes=episodes)
+        refuse("the reward per step", gamma=None if gamma == 1 else gamma, episodes=episodes)
         return _per_step(model_of(source), policy, None if time_limit == "own" else time_limit)
     from tabrl.learning.views import view_for
 
     with opened(source, view_for(policy, drawn=True, blind=True)) as problem:
-        return _value(problem, policy, gamma, time_limit, episodes, seed)
+        return value_on(problem, policy, gamma, time_limit, episodes, seed)
 
 
-def _value(
+def value_on(
     problem: Problem,
     policy: Any,
     gamma: float | None,
     time_limit: int | Literal["own"] | None,
     episodes: float | None,
     seed: int | None,
+    kept: list[np.ndarray] | None = None,
 ) -> Estimate:
     gamma = checks.discount(gamma, 1.0 if problem.gamma is None else problem.gamma)
     limit = problem.time_limit if time_limit == "own" else time_limit
@@ -172,7 +175,9 @@ def _value(
     if problem.model is None:
         from tabrl.learning.simulation import simulate
 
-        return simulate(problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own")
+        return simulate(
+            problem, policy, gamma, limit, episodes, seed, own_limit=time_limit == "own", kept=kept
+        )
     from tabrl.planning.policy_evaluation import exact_value
 
     value = exact_value(problem.model, table_for(problem.model, policy), gamma, limit)
@@ -186,13 +191,13 @@ def _per_step(mdp: MDP, policy: Any, time_limit: int | None) -> Estimate:
     return Estimate.exactly(reward_per_step(mdp, table_for(mdp, policy), **limit), per="step", **limit)
 
 
-def _is_log(source: Any) -> bool:
+def is_log(source: Any) -> bool:
     """Asked without importing Polars: if logs were never imported, this is not one."""
     module = sys.modules.get("tabrl.logs.log")
     return module is not None and isinstance(source, module.Log)
 
 
-def _refuse(case: str, **settings: Any) -> None:
+def refuse(case: str, **settings: Any) -> None:
     for name, value in settings.items():
         if value is not None:
             raise SettingError(f"{name} does not apply to {case}.")

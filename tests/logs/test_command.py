@@ -37,6 +37,6 @@ def test_the_log_is_never_overwritten(fit):
 
 def test_a_saved_fit_can_be_drawn(fit):
     fit("--out fit.npz")
-    values, coverage, _ = draw_fit(tabrl.load("fit.npz")).axes
+    _, values, _, coverage = draw_fit(tabrl.load("fit.npz")).axes
     assert values.lines[1].get_xdata()[0] == pytest.approx(0.75)
     assert sum(bar.get_height() for bar in coverage.patches) == pytest.approx(100)

@@ -13,6 +13,7 @@ LAYERS = [
     "__main__",
     "cli",
     "plots",
+    "comparison",
     "verbs",
     "experiments",
     "games",

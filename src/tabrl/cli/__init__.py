@@ -6,7 +6,20 @@ import sys
 import typer
 
 from tabrl import __version__, text
-from tabrl.cli import evaluate, fit, learn, occupancy, predict, problems, progress, show, solve, sweep
+from tabrl.cli import (
+    apply,
+    compare,
+    evaluate,
+    fit,
+    learn,
+    occupancy,
+    predict,
+    problems,
+    progress,
+    show,
+    solve,
+    sweep,
+)
 from tabrl.errors import TabrlError
 
 INTERRUPTED = 130
@@ -26,6 +39,8 @@ def build() -> typer.Typer:
         solve.solve,
         occupancy.occupancy,
         fit.fit,
+        apply.apply,
+        compare.compare,
         sweep.sweep,
         show.show,
         problems.problems,

@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
 from tabrl.cli import logs, options, output
-
-if TYPE_CHECKING:
-    from tabrl.results.fitted import Fitted
-
-_SHOWN = 10  # changes
 
 
 @logs.with_log_columns
@@ -41,7 +35,7 @@ def fit(
     result = api.fit(
         logs.read(source, columns),
         gamma=gamma,
-        method=method,
+        method=cast(Any, method),
         seed=seed,
         caution=caution,
         min_count=min_count,
@@ -51,38 +45,5 @@ def fit(
     if as_json:
         output.print_json(result.summary())
         return
-    _describe(result)
+    print(result)
     output.print_written(out, plot)
-
-
-def _describe(result: Fitted) -> None:
-    import polars as pl
-
-    gain, changed = result.scores["gain"], result.details["changed_states"]
-    counting = "" if result.gamma == 1 else f", each step counting {result.gamma:g} times the one before"
-    print(
-        f"{result.problem}: {result.steps:,} decisions in {result.episodes:,} episodes "
-        f"({result.details['cut_off']:,} cut off), "
-        f"{result.states.size:,} states, {result.actions.size:,} actions\n\n"
-        f"Total reward per episode{counting}\n"
-        f"  as logged    {result.logged}\n  recommended  {result.estimate}\n  gain         {gain}\n"
-    )
-    if math.isnan(gain.value):
-        print("This log cannot tell whether the recommended policy is better.")
-    elif gain.low > 0:
-        print(
-            "The recommended policy is better than what was done, if nothing unrecorded drove the decisions."
-        )
-    elif gain.high < 0:
-        print("The recommended policy did worse on the rows that checked it. Keep to what was done.")
-    else:
-        print("No gain is shown: the difference could be chance.")
-    print(f"It picks one action in {changed:,} states, and goes on as before in the others.")
-    if changed:
-        table = result.to_frame()
-        # The user's own columns come first and may have the same names as these.
-        *_, flag, _, _, weight = table.columns
-        table = table.filter(pl.col(flag)).sort(weight, descending=True, maintain_order=True)
-        print("\nThe changes that would apply most often:")
-        output.print_table(table.head(_SHOWN).drop(flag, weight))
-    print(f"\n{result.method}, seed {result.seed}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tabrl.cli import options, output, progress
+from tabrl.cli import logs, options, output, progress
 from tabrl.errors import Interrupted
 
 if TYPE_CHECKING:
@@ -43,7 +43,11 @@ Track = Annotated[
 Resume = Annotated[Path | None, typer.Option(metavar="FILE", help="Continue this result, with its settings.")]
 PolicyName = Annotated[
     str | None,
-    typer.Option("--policy", metavar="POLICY", help="A saved result, uniform, or yours as module:name."),
+    typer.Option(
+        "--policy",
+        metavar="POLICY",
+        help="A saved result, a policy's table, uniform, or yours as module:name.",
+    ),
 ]
 
 
@@ -76,7 +80,7 @@ def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> A
 
 
 def policy(name: str | None, observe: Any = None) -> Any:
-    if name is None or name == "uniform":
+    if name is None or name == "uniform" or logs.is_table(name):
         return name
     from tabrl.problems.importing import imported
     from tabrl.results.io import load_result, observing

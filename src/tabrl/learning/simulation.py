@@ -35,8 +35,12 @@ def simulate(
     *,
     own_limit: bool,
     steps: int | None = None,
+    kept: list[np.ndarray] | None = None,
 ) -> Estimate:
-    """Without `episodes`, it takes as many as fit in a few seconds, or in about `steps` steps."""
+    """Without `episodes`, it takes as many as fit in a few seconds, or in about `steps` steps.
+
+    The episodes' returns are added to `kept`, if that is given.
+    """
     seed = checks.seed(seed)
     episodes = DRAWN if episodes is None and getattr(problem, "drawn", False) else episodes
     wanted = None if episodes is None else checks.count("episodes", episodes, 2, MAX_EPISODES)
@@ -71,6 +75,8 @@ def simulate(
             affordable = affordable if steps is None else min(steps, affordable)
             wanted = min(max(fewest, affordable * fewest // run.steps), most)
         play(run, Budget(NEVER, wanted, None), add_up)
+    if kept is not None:
+        kept.append(np.concatenate(finished))
     details = {"gamma": gamma, "time_limit": time_limit, "episodes": wanted, "seed": seed}
     estimate = _estimate(
         np.concatenate(finished), details | ({"unmet_share": sum(unmet) / run.steps} if unmet else {})

@@ -1,92 +1,114 @@
 """`fit`: a better policy from a log, and what it would gain."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from tabrl import checks
 from tabrl.errors import SettingError, suggestion
-from tabrl.logs.estimation import doubly_robust as estimation
-from tabrl.logs.estimation.doubly_robust import MOST_OUTSIDE, DoublyRobustTerms, PolicyModel
-from tabrl.logs.estimation.folds import FOLDS, Folds
-from tabrl.logs.improvement import improve
+from tabrl.logs.assessment import Assessment, assess
+from tabrl.logs.assumptions import findings
+from tabrl.logs.borrowing import Grouping, groupings
+from tabrl.logs.counts import Outcomes, share
+from tabrl.logs.estimation.doubly_robust import Chooser, Target
+from tabrl.logs.improvement import Improvement
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import KEEP, Model, PairPolicy
-from tabrl.results.estimate import Estimate
+from tabrl.logs.model import FINE, PairPolicy, PolicyModel
 from tabrl.results.fitted import Fitted
+from tabrl.results.fitted_policy import ANY, fingerprint
 from tabrl.results.policy import NO_ACTION, Policy
 
-CAUTION, MIN_COUNT = 2.0, 3
-# A model flatters the policy that it chose. The held rows take that back, but with weights from that model,
-# so a large correction is also inexact. The interval allows for this part of it being wrong.
-_MISCORRECTION = 0.5
-_METHODS = ("safe", "model", "q-learning", "double-q-learning")
+if TYPE_CHECKING:
+    from tabrl.learning.agents.agent import Agent
 
-# From a model, and the rows that it was built from if not all, to each state's pair and perhaps its own q.
-Chooser = Callable[[Model, np.ndarray | None], tuple[np.ndarray, np.ndarray | None]]
+Method = Literal["safe", "model", "q-learning", "double-q-learning"]
+CAUTION, MIN_COUNT = 2.0, 3
+_METHODS = ("safe", "model", "q-learning", "double-q-learning")
+_AS_GOOD = 0.05  # the share of the gain that finer states may cost, and still be preferred
+_OWN_ROWS = 10  # from which a pair that borrows its decision still shows its own mean
+
+
+class _Candidate(NamedTuple):
+    grouping: Grouping | None  # None for the log's own states
+    found: Assessment
 
 
 def fit(
     log: Log,
     *,
     gamma: float | None = None,
-    method: Any = None,
+    method: Method | Agent | None = None,
     seed: int | None = None,
     caution: float | None = None,
     min_count: int | None = None,
     steps: float | None = None,
 ) -> Fitted:
-    """A policy of actions seen in each state, with its `estimate`, the `logged` value and the `gain`.
+    """Find a better policy in a log, estimate its gain, and test what that estimate assumes.
 
-    The default method, "safe", goes on as logged in a state unless an action was tried `min_count` times
-    there and looks better by a margin that grows with `caution`. "model" takes the best policy of the
-    maximum-likelihood model, noise included. "q-learning" or `QLearning(...)` replays `steps` random rows.
-    `gamma` is needed unless the log was recorded from a problem that has its own.
+    Parameters
+    ----------
+    log : Log
+        From `read_log` or `record`.
+    gamma : float, optional
+        The discount. It is needed unless the log was recorded from a problem that has its own.
+    method : {"safe", "model", "q-learning", "double-q-learning"} or an agent, optional
+        "safe", the default, keeps the logged mix of actions in a state unless one action is clearly better,
+        and lets thin states borrow from coarser ones. "model" takes the best policy of the maximum-likelihood
+        model, noise included. The others, or an agent such as `QLearning(alpha=0.1)`, replay random rows.
+    seed : int, optional
+        Fixes how the log is split for checking.
+    caution : float, optional
+        For "safe": how much evidence a change needs. The default is 2.
+    min_count : int, optional
+        For "safe": how often an action must have been tried before it is chosen. The default is 3.
+    steps : int, optional
+        For a replay: how many rows to draw.
+
+    Returns
+    -------
+    Fitted
+        The `policy`, its `estimate`, the `logged` value, the `gain`, and the `checks`.
+
+    Examples
+    --------
+    >>> log = tabrl.record("airline", episodes=2000, seed=0)
+    >>> result = tabrl.fit(log, seed=0)
+    >>> result.gain.low > 400
+    True
     """
     gamma, seed = checks.discount(gamma, checked(log).gamma), checks.seed(seed)
     name, choose = _chooser(log, method, seed, caution, min_count, steps)
-    model, folds, seen = Model.of(log, gamma), Folds(log, seed), log.outcomes
-    choice, q = choose(model, None)
-    outlook = PolicyModel(model, PairPolicy.of(seen, choice), folds.start)
-    scores = _scores(folds, outlook, choose)
+    log.outcomes.refuse_empty(log.name)
+    coarser = groupings(log) if isinstance(choose, Improvement) and choose.caution else []
+    candidates = []
+    for grouping in coarser:
+        grouped = grouping.of(log)
+        found = assess(grouped, Outcomes(grouped), gamma, Target(choose, True), log.bins, seed)
+        candidates.append(_Candidate(grouping, found))
+    # A log whose states hardly ever recur has nothing to say about them one by one.
+    if not coarser or len(log) > 2 * log.states.size:
+        candidates.append(
+            _Candidate(None, assess(log, log.outcomes, gamma, Target(choose, True), log.bins, seed))
+        )
+    return _result(log, name, seed, candidates[: _best(candidates) + 1], getattr(choose, "q", None))
 
-    learned = np.where(outlook.holes[seen.state] | (model.count == 0), np.nan, outlook.q if q is None else q)
-    v = outlook.v[:-1] if q is None else learned[seen.best(np.nan_to_num(learned, nan=-np.inf))]
-    policy = _policy(log, outlook)
-    visits = seen.table(seen.visits.astype(np.int64))
-    usual = np.append(seen.action, NO_ACTION)[seen.best(seen.visits)]
-    answered = policy.choices >= 0
-    logged = model.chain(PairPolicy(np.zeros(len(seen.state))))
-    log.fitted[policy] = (gamma, scores["estimate"])
-    return Fitted(
-        method=name,
-        problem=log.name,
-        gamma=gamma,
-        states=log.states,
-        actions=log.actions,
-        v=np.where(outlook.holes, np.nan, v),
-        q=seen.table(learned, np.nan),
-        policy=policy,
-        visits=visits,
-        seed=seed,
-        steps=len(log),
-        episodes=log.episodes,
-        details={"cut_off": log.cut_off, "changed_states": int((choice != KEEP).sum())},
-        action_columns={"usual": usual},
-        columns={
-            "changed": choice != KEEP,
-            "action_visits": visits[np.arange(seen.size), policy.choices] * answered,
-            "logged_value": np.where(logged.holes, np.nan, logged.values[:-1]),
-            "expected_visits": outlook.occupancy,
-        },
-        scoring=partial(dict, scores),
-    )
+
+def log_fingerprint(log: Log) -> str:
+    seen = log.outcomes
+    return fingerprint(seen.visits, seen.by_pair(seen.sums[:, 1]))
 
 
 def _chooser(
-    log: Log, method: Any, seed: int, caution: float | None, min_count: int | None, steps: float | None
+    log: Log,
+    method: Agent | str | None,
+    seed: int,
+    caution: float | None,
+    min_count: int | None,
+    steps: float | None,
 ) -> tuple[str, Chooser]:
     method = "safe" if method is None else method
     if isinstance(method, str) and method not in _METHODS and "(" not in method:
@@ -107,62 +129,107 @@ def _chooser(
         replayer = Replayer(log, method, steps, seed)
         return f"Replayed {replayer.agent!r}", replayer
     if kind == "model":
-        return "Maximum-likelihood model", lambda model, _: (improve(model, 0.0, 1), None)
+        return "Maximum-likelihood model", Improvement(0.0, 1)
     price = checks.number("caution", CAUTION if caution is None else caution, 0)
     fewest = checks.count("min_count", MIN_COUNT if min_count is None else min_count)
-    return "Safe improvement", lambda model, _: (improve(model, price, fewest), None)
+    return "Safe improvement", Improvement(price, fewest)
 
 
-def _policy(log: Log, outlook: PolicyModel) -> Policy:
-    seen = log.outcomes
-    weights = outlook.rule.completed(seen, seen.behaviour)
-    # Of equally likely actions, the one that looks best is recommended: it gets the last binary digit more.
-    likeliest = weights == weights[seen.best(weights)[seen.state]]
-    best = seen.best(np.where(likeliest, outlook.q, -np.inf))
-    if np.isin(weights, (0, 1)).all():
-        return Policy(log.states, log.actions, np.append(seen.action, NO_ACTION)[best])
-    tied = best[(seen.by_state(likeliest) > 1) & (best != seen.best(weights))]
+def _best(candidates: list[_Candidate]) -> int:
+    """The finest whose assured gain is about as high as any."""
+    gains = [candidate.found.scores["gain"] for candidate in candidates]
+    lows = [-math.inf if math.isnan(gain.low) else gain.low for gain in gains]
+    enough = max(lows) - _AS_GOOD * max(max(lows), 0.0)
+    return max(place for place, low in enumerate(lows) if low >= enough)
+
+
+def _weights(seen: Outcomes, policy: PairPolicy, q: np.ndarray) -> np.ndarray:
+    """(S, A). Of equally likely actions, the one that looks best gets the last binary digit more."""
+    weights = policy.completed(seen, seen.behaviour)
+    first = seen.best(weights)
+    likeliest = weights == weights[first[seen.state]]
+    best = seen.best(np.where(likeliest, q, -np.inf))
+    tied = best[best != first]
     weights[tied] = np.nextafter(weights[tied], 1)
-    return Policy(log.states, log.actions, weights=seen.table(weights))
+    return seen.table(weights)
 
 
-def _scores(folds: Folds, outlook: PolicyModel, choose: Chooser) -> dict[str, Estimate]:
-    """Each fold judges the policy that the same method finds without it."""
-    model, seen, rule = outlook.model, outlook.model.seen, outlook.rule
-    if why := estimation.obstacle(folds):
-        return dict.fromkeys(("estimate", "logged", "gain"), Estimate.unsupported(why))
-    as_logged = PairPolicy(np.zeros(len(seen.state)))
-    new, old = DoublyRobustTerms.blank(folds), DoublyRobustTerms.blank(folds)
-    value = folds.start @ outlook.v[:-1]
-    drift = 0.0
-    for fold in folds.split(model.gamma):
-        if not fold.model.solvable:
-            return dict.fromkeys(
-                ("estimate", "logged", "gain"), Estimate.unsupported(estimation.TOO_FEW_ENDINGS)
-            )
-        own = PairPolicy.of(seen, choose(fold.model, folds.others(fold))[0]) if rule.weights.any() else rule
-        new.add(folds, fold, own)
-        old.add(folds, fold, as_logged)
-        drift += (value - folds.start @ model.chain(own).values[:-1]) / FOLDS
+def _coarser(log: Log, candidates: list[_Candidate]) -> dict[str, np.ndarray]:
+    parts: dict[str, list[np.ndarray]] = {}
+    for grouping, found in reversed(candidates):
+        if grouping is not None:
+            codes = log.combinations.codes[np.unique(grouping.group, return_index=True)[1]]
+            seen, q = found.sample.seen, PolicyModel(found.sample.model, found.policy, found.start).q
+            kept = np.isin(np.arange(codes.shape[1]), grouping.columns)
+            parts.setdefault("codes", []).append(np.where(kept, codes, ANY))
+            parts.setdefault("weights", []).append(_weights(seen, found.policy, q))
+            parts.setdefault("changed", []).append(found.policy.rest(seen) < 1)
+    return {name: np.concatenate(arrays) for name, arrays in parts.items()}
 
-    past = PolicyModel(model, as_logged, folds.start)
-    doubt = past.doubt(past.pooled)
-    logged = old.estimate(folds, below=doubt, above=doubt)
-    # No row is left to check an action that was chosen on its only row.
-    outside = outlook.pooled + outlook.occupancy @ seen.by_state(rule.weights * (seen.support < 1.5))
-    if past.pooled > MOST_OUTSIDE:
-        logged = estimation.beyond(past.pooled)
-    if max(outside, past.pooled) > MOST_OUTSIDE:
-        unsupported = estimation.beyond(max(outside, past.pooled))
-        return {"estimate": unsupported, "logged": logged, "gain": unsupported}
 
-    # The returned policy learned from more rows than those judged, which the model says is worth `drift`.
-    risk = outlook.doubt(outside) + _MISCORRECTION * abs(new.corrections.sum())
-    below, above = risk + max(-drift, 0), risk + max(drift, 0)
-    details = {"outside": float(outside), "effective_sample_size": new.effective_steps}
-    estimate = new.estimate(folds, below=below, above=above, **details)
-    # Where nothing changes, the policy has the logged frequencies, which are only near the true ones.
-    scatter = model.mixed((outlook.q - model.mixed(outlook.q)[seen.state]) ** 2)
-    copying = (outlook.occupancy**2 * rule.rest(seen)) @ (scatter / model.visits.clip(min=1))
-    gain = (new - old).estimate(folds, variance=copying, below=below + doubt, above=above + doubt)
-    return {"estimate": estimate, "logged": logged, "gain": gain}
+def _result(log: Log, name: str, seed: int, candidates: list[_Candidate], own_q: np.ndarray | None) -> Fitted:
+    """The last of the `candidates` is the one chosen."""
+    grouping, (policy, sample, start, scores, found) = candidates[-1]
+    seen, model, own = sample.seen, sample.model, log.outcomes
+    new, old = (
+        PolicyModel(model, policy, start, FINE),
+        PolicyModel(sample.past, PairPolicy.of(seen), start, FINE),
+    )
+    weights = _weights(seen, policy, new.q)
+    choices = np.where(weights.any(axis=1), weights.argmax(axis=1), NO_ACTION)
+    changed = policy.rest(seen) < 1
+    # The gain is the sum, over the new policy's visits, of its advantage under the old values.
+    advantage = model.look_ahead(old.v)[0] - old.v[seen.state]
+    gain = new.occupancy * seen.by_state(
+        policy.completed(seen, seen.behaviour) * advantage * (model.count > 0)
+    )
+    learned = np.where(new.holes[seen.state] | (model.count == 0), np.nan, new.q if own_q is None else own_q)
+    v = new.v[:-1] if own_q is None else learned[seen.best(np.nan_to_num(learned, nan=-np.inf))]
+    behind = seen.table(seen.visits.astype(np.int64))[np.arange(seen.size), choices] * (choices >= 0)
+
+    group = np.arange(own.size) if grouping is None else grouping.group
+    rows = own.by_state(own.visits)
+    portion = 1.0 if grouping is None else share(rows, seen.by_state(seen.visits)[group])
+    weights, q, v = weights[group], seen.table(learned, np.nan)[group], np.where(new.holes, np.nan, v)[group]
+    logged = np.where(old.holes, np.nan, old.v[:-1])[group]
+    if grouping is not None and not own.goes_on and sample.weights is None:
+        # A column can raise or lower every action's reward without bearing on which is best.
+        paid, thick = own.by_pair(own.sums[:, 1]), own.visits >= _OWN_ROWS
+        q[own.state[thick], own.action[thick]] = (paid / own.visits)[thick]
+        v = np.nansum(weights * q, axis=1)
+        logged = np.where(own.by_state(thick) > 0, share(own.by_state(paid), rows), logged)
+    if grouping is not None:
+        left_out = [
+            part for place, part in enumerate(log.combinations.names) if place not in grouping.columns
+        ]
+        found = [*found, findings.of_columns(left_out)]
+    certain = bool(np.isin(weights, (0, 1)).all())
+    return Fitted(
+        method=name,
+        problem=log.name,
+        gamma=sample.gamma,
+        states=log.states,
+        actions=log.actions,
+        v=v,
+        q=q,
+        policy=Policy(log.states, log.actions, choices[group], None if certain else weights),  # type: ignore[arg-type]
+        visits=own.table(own.visits.astype(np.int64)),
+        seed=seed,
+        steps=len(log),
+        episodes=log.episodes,
+        details={"cut_off": log.cut_off, "changed_states": int(changed[group].sum())},
+        action_columns={"usual": np.append(seen.action, NO_ACTION)[seen.best(seen.visits)][group]},
+        columns={
+            "changed": changed[group],
+            "borrowed": np.bincount(group)[group] > 1,
+            "action_visits": behind[group],
+            "logged_value": logged,
+            "expected_visits": new.occupancy[group] * portion,
+            "gain": gain[group] * portion,
+        },
+        scoring=partial(dict, scores),
+        findings=found,
+        coarser=_coarser(log, candidates),
+        fingerprint=log_fingerprint(log),
+        costs=log.costs,
+    )

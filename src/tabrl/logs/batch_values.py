@@ -9,10 +9,10 @@ from tabrl.errors import SettingError
 from tabrl.kernels.logs.passes import returns
 from tabrl.learning.agents.monte_carlo import MonteCarlo
 from tabrl.learning.agents.td import TD
-from tabrl.logs.chains import Chain, Moves, Pool
-from tabrl.logs.counts import share
+from tabrl.logs.chains import Chain, Pool, Transitions
+from tabrl.logs.counts import indptr, share
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import Model, PairPolicy
+from tabrl.logs.model import FINE, Model
 from tabrl.logs.steps import END, UNSEEN
 from tabrl.results.learned import Learned
 from tabrl.tables.codes import factorize
@@ -23,21 +23,21 @@ def predict_log(log: Log, method: Any, gamma: float | None) -> Learned:
     gamma = checks.discount(gamma, checked(log).gamma)
     if type(method) not in (TD, MonteCarlo):
         raise SettingError(f"A log has the batch forms of TD and MonteCarlo only, not of {method!r}.")
-    model, seen = Model.of(log, gamma), log.outcomes
+    model, seen = Model.of(log, log.outcomes, gamma), log.outcomes
     if isinstance(method, MonteCarlo):
         name, chain = (
             f"Batch Monte Carlo ({method.visits} visit)",
             _of_returns(log, gamma, method.visits == "every"),
         )
     else:
-        name, chain = "Batch TD(0)", model.chain(PairPolicy(np.zeros(len(seen.state))))
+        name, chain = "Batch TD(0)", model.logged[0]
     return Learned(
         method=name,
         problem=log.name,
         gamma=gamma,
         states=log.states,
         actions=log.actions,
-        v=np.where(chain.holes, np.nan, chain.values[:-1]),
+        v=np.where(chain.holes, np.nan, model.values(chain, FINE)[:-1]),
         visits=seen.by_state(seen.visits).astype(np.int64),
         steps=len(log),
         episodes=log.episodes,
@@ -64,5 +64,7 @@ def _of_returns(log: Log, gamma: float, every_visit: bool) -> Chain:
     mass = np.bincount(places, np.append(reach[going], np.bincount(state, 1 - reach, size)))
     origin, successor = np.divmod(keys[mass > 0], size + 1)
     mass = mass[mass > 0]
-    moves = Moves(origin, successor, mass / visits[origin], share(np.bincount(state, total, size), visits))
-    return Chain(moves, Pool(np.bincount(successor, mass, size + 1) / len(state), total.mean()), 1.0)
+    begins = np.arange(size + 1, dtype=np.uint32), indptr(origin, size)
+    table = Transitions(*begins, successor.astype(np.uint32), mass / visits[origin])
+    pool = Pool(np.bincount(successor, mass, size + 1) / len(state), total.mean())
+    return Chain(table, np.ones(size), share(np.bincount(state, total, size), visits), visits == 0, pool, 1.0)

@@ -3,27 +3,34 @@
 A cut-off episode can stop in a state from which no step is known, or at γ = 1 in a loop never seen to end.
 Calling that an ending would make it look like an escape from every cost. Such states are given the value of
 an extra one, the pool, which takes the log's average step. How often a policy gets there is its exposure.
+
+A fit solves dozens of chains that differ only in their policy. Large ones are therefore swept where they lie,
+with BiCGSTAB (van der Vorst, 1992) around the sweeps. The others, and any that stall, go to the planner.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from tabrl.kernels.logs.sweeps import all_reach, push, relax
+from tabrl.logs.counts import indptr
 from tabrl.planning.bellman import SparseModel
 from tabrl.planning.graphs import closed_classes
 from tabrl.planning.linear_systems import chain_values
 
-_MISPLACED = 1e-6  # the share of an episode that an occupancy may lose or gain, far below the sampling error
+SWEPT = 150  # states, from which sweeps are quicker than elimination
+_PLAIN_SWEEPS, _KRYLOV_STEPS = 3, 40
 
 
-class Moves(NamedTuple):
-    """Transitions in order of origin. A successor of S is an ending."""
+class Transitions(NamedTuple):
+    """The outcomes of each pair of each state, as in `SparseModel`. A successor of S is an ending."""
 
-    origin: np.ndarray
+    state_indptr: np.ndarray
+    indptr: np.ndarray
     successor: np.ndarray
     probability: np.ndarray
-    reward: np.ndarray  # (S,) expected
 
 
 class Pool(NamedTuple):
@@ -31,64 +38,132 @@ class Pool(NamedTuple):
     reward: float
 
 
-def _rows(moves: Moves) -> SparseModel:
-    size = len(moves.reward)
-    first = np.searchsorted(moves.origin, np.arange(size + 1)).astype(np.uint32)
-    offsets = np.arange(size + 1, dtype=np.uint32)
-    return SparseModel(offsets, first, moves.successor.astype(np.uint32), moves.probability, moves.reward)
+class _Moves(NamedTuple):
+    """A chain's transitions in order of origin."""
 
+    origin: np.ndarray
+    successor: np.ndarray
+    probability: np.ndarray
+    reward: np.ndarray  # (S,) expected
 
-def _with_endings(moves: Moves, states: np.ndarray, chances: np.ndarray) -> Moves:
-    places = np.searchsorted(moves.origin, states, side="right")
-    added = zip(moves[:3], (states, np.array(len(moves.reward)), chances), strict=True)
-    origin, successor, probability = (np.insert(old, places, new) for old, new in added)
-    return Moves(origin, successor, probability, moves.reward)
-
-
-def holes(moves: Moves, gamma: float) -> np.ndarray:
-    """The states that have no value of their own."""
-    blank = np.bincount(moves.origin, minlength=len(moves.reward)) == 0
-    if gamma < 1:
-        return blank
-    ending = _with_endings(moves, np.flatnonzero(blank), np.ones(blank.sum()))
-    return blank | (closed_classes(_rows(ending)) >= 0)
+    def ending(self, states: np.ndarray, chances: np.ndarray | float) -> SparseModel:
+        """For the planner, with these further chances of ending."""
+        size = len(self.reward)
+        places = np.searchsorted(self.origin, states, side="right")
+        return SparseModel(
+            np.arange(size + 1, dtype=np.uint32),
+            indptr(np.append(self.origin, states), size),
+            np.insert(self.successor, places, size).astype(np.uint32),
+            np.insert(self.probability, places, chances),
+            self.reward,
+        )
 
 
 class Chain:
-    """At γ = 1 the pool must be able to end."""
+    """A policy that gives these `weights` to the pairs. At γ = 1 the pool must be able to end."""
 
-    def __init__(self, moves: Moves, pool: Pool, gamma: float) -> None:
-        self.gamma, self.holes = gamma, holes(moves, gamma)
-        size = len(self.holes)
-        self.place = np.append(np.where(self.holes, size, np.arange(size)), size + 1)
-        kept, onward = ~self.holes[moves.origin], np.flatnonzero(pool.probability)
-        self.moves = Moves(
-            np.append(moves.origin[kept], np.full(len(onward), size)),
-            self.place[np.append(moves.successor[kept], onward)],
-            np.append(moves.probability[kept], pool.probability[onward]),
-            np.append(moves.reward, pool.reward),
-        )
+    def __init__(
+        self, table: Transitions, weights: np.ndarray, reward: np.ndarray, blank: np.ndarray, pool: Pool,
+        gamma: float,
+    ) -> None:  # fmt: skip
+        self.table, self.weights, self.reward, self.pool, self.gamma = table, weights, reward, pool, gamma
+        self.size, self.holes = len(blank), blank  # the states that have no value of their own
+        if gamma == 1 and not all_reach(*table, weights, np.append(blank, True)):
+            self.holes = blank | (closed_classes(self._moves.ending(np.flatnonzero(blank), 1.0)) >= 0)
+
+    def values(self, leeway: float, guess: np.ndarray | None = None) -> np.ndarray:
+        """(S + 1,): the pool's value in the holes, and 0 after an ending. `leeway` is a typical residual."""
+
+        def swept(v: np.ndarray, paying: bool) -> np.ndarray:
+            v = np.append(v, 0.0)
+            if self.holes.any():
+                v[:-1][self.holes] = paying * self.pool.reward + self.gamma * (self.pool.probability @ v)
+            relax(*self.table, self.weights, self.holes, self.gamma, self.reward * paying, v)
+            return v[:-1]
+
+        v = np.zeros(self.size) if guess is None else guess[:-1]
+        if self.size >= SWEPT:
+            moved = _series(lambda x: swept(x, False), swept(v, True) - v, leeway * self.size**0.5)
+            if moved is not None:
+                return np.append(v + moved, 0.0)
+        chain = self._pooled.ending(np.flatnonzero(self.holes), 1.0)
+        values: np.ndarray = chain_values(chain, self.gamma)[self._place]
+        return values
+
+    def occupancy(self, start: np.ndarray, leeway: float) -> tuple[np.ndarray, float]:
+        """The discounted visits to each state, and to the pool. `leeway` is a share of the start."""
+
+        def pushed(waiting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            visits, waiting = np.zeros(self.size + 1), np.append(waiting, 0.0)
+            push(*self.table, self.weights, self.holes, self.gamma, visits, waiting)
+            if self.holes.any():
+                visits[-1], waiting[:-1][self.holes] = waiting[:-1][self.holes].sum(), 0
+                waiting += self.gamma * visits[-1] * self.pool.probability
+            return visits, waiting[:-1]
+
+        total = None
+        if self.size >= SWEPT:
+            total = _series(lambda x: pushed(x)[1], start, leeway * start.sum() / self.size**0.5)
+        visits = (self._backwards(start) if total is None else pushed(total)[0]).clip(min=0)
+        return visits[:-1], float(visits[-1])
 
     @cached_property
-    def values(self) -> np.ndarray:
-        """(S + 1,): the pool's value in the holes, and 0 after an ending."""
-        moves = _with_endings(self.moves, np.flatnonzero(self.holes), np.ones(self.holes.sum()))
-        return chain_values(_rows(moves), self.gamma)[self.place]
+    def _moves(self) -> _Moves:
+        pair_state = np.arange(self.size).repeat(np.diff(self.table.state_indptr))
+        counts = np.diff(self.table.indptr)
+        probability = self.weights.repeat(counts) * self.table.probability
+        used = np.flatnonzero(probability)
+        origin = pair_state.repeat(counts)[used]
+        return _Moves(origin, self.table.successor[used], probability[used], self.reward)
 
-    def occupancy(self, start: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, float]:
-        """The discounted visits to each state, and to the pool.
+    @cached_property
+    def _place(self) -> np.ndarray:
+        return np.append(np.where(self.holes, self.size, np.arange(self.size)), self.size + 1)
 
-        Relative to the logged `visits`, these are the values of the chain run backwards.
-        """
-        size = len(self.holes) + 1
-        scale = np.append(visits, 0.0).clip(min=1)
-        inner = np.flatnonzero(self.moves.successor < size)
-        inner = inner[np.argsort(self.moves.successor[inner], kind="stable")]
-        origin, successor = self.moves.successor[inner], self.moves.origin[inner]
-        flow = self.moves.probability[inner] * scale[successor] / scale[origin]
-        backwards = Moves(origin, successor, flow, np.bincount(self.place[:-1], start, size) / scale)
-        # The solver wants rows that sum to 1; what an ending takes up, even if negative, is worth nothing.
-        backwards = _with_endings(backwards, np.arange(size), 1 - np.bincount(origin, flow, size))
-        ratio = chain_values(_rows(backwards), self.gamma, leeway=_MISPLACED / scale.sum())
-        occupancy = (ratio[:-1] * scale).clip(min=0)
-        return occupancy[:-1], float(occupancy[-1])
+    @cached_property
+    def _pooled(self) -> _Moves:
+        """With the pool as state S, which is entered in place of any hole."""
+        moves = self._moves
+        kept, onward = ~self.holes[moves.origin], np.flatnonzero(self.pool.probability)
+        return _Moves(
+            np.append(moves.origin[kept], np.full(len(onward), self.size)),
+            self._place[np.append(moves.successor[kept], onward)],
+            np.append(moves.probability[kept], self.pool.probability[onward]),
+            np.append(moves.reward, self.pool.reward),
+        )
+
+    def _backwards(self, start: np.ndarray) -> np.ndarray:
+        """Visits are the values of the chain run backwards, where starting is the reward."""
+        size, moves = self.size + 1, self._pooled
+        inner = np.flatnonzero(moves.successor < size)
+        inner = inner[np.argsort(moves.successor[inner], kind="stable")]
+        origin, successor = moves.successor[inner], moves.origin[inner]
+        # Relative to the logged visits, the rows sum to nearly 1, as the planner's methods expect.
+        scale = np.bincount(self._place, self.pool.probability)[:size] + 1 / size
+        flow = moves.probability[inner] * scale[successor] / scale[origin]
+        backwards = _Moves(origin, successor, flow, np.bincount(self._place[:-1], start, size) / scale)
+        # What an ending takes up, even if negative, is worth nothing.
+        chain = backwards.ending(np.arange(size), 1 - np.bincount(origin, flow, size))
+        visits: np.ndarray = chain_values(chain, self.gamma)[:-1] * scale
+        return visits
+
+
+def _series(step: Callable[[np.ndarray], np.ndarray], term: np.ndarray, leeway: float) -> np.ndarray | None:
+    """term + step(term) + step(step(term)) + ..., until a term's norm is `leeway`. None if it stalls."""
+    total = np.zeros(len(term))
+    for _ in range(_PLAIN_SWEEPS):
+        size = np.linalg.norm(term)
+        if size <= leeway:
+            return np.asarray(total + term)
+        total, term = total + term, step(term)
+        if np.linalg.norm(term) > size / 5:
+            break
+    size = np.linalg.norm(term)
+    if size <= leeway:
+        return np.asarray(total + term)
+    from scipy.sparse.linalg import LinearOperator, bicgstab
+
+    operator = LinearOperator((len(term),) * 2, lambda x: x - step(x), dtype=float)
+    with np.errstate(all="ignore"):  # a breakdown is reported as a failure
+        rest, failed = bicgstab(operator, term / size, rtol=leeway / size, maxiter=_KRYLOV_STEPS)
+    return None if failed else total + size * rest

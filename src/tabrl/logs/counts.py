@@ -5,14 +5,23 @@ import numpy as np
 from tabrl.errors import LogError
 from tabrl.kernels.logs.passes import tally
 from tabrl.logs.steps import END, UNSEEN, Steps
-from tabrl.problems.mdp.assembly import assemble
-from tabrl.problems.mdp.model import MDP
+from tabrl.planning.bellman import frozen
 from tabrl.tables.codes import factorize
+
+UNWEIGHTED = np.empty(0)
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, and 0 where there is no whole."""
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+    shares: np.ndarray = np.divide(part, whole, out=np.zeros(part.shape), where=whole > 0)
+    return shares
+
+
+def indptr(owner: np.ndarray, size: int) -> np.ndarray:
+    """Where each of `size` owners' items begin, if they are in order of `owner`."""
+    begins = np.zeros(size + 1, np.uint32)
+    np.cumsum(np.bincount(owner, minlength=size), out=begins[1:])
+    return begins
 
 
 class Outcomes:
@@ -21,40 +30,55 @@ class Outcomes:
     def __init__(self, log: Steps) -> None:
         self.size, self.width = log.states.size, log.actions.size
         self.reward = log.reward
-        keys = log.state * np.int64(self.width)
+        keys = log.state * np.int32(self.width)
         keys += log.action
-        keys *= self.size + 2
+        pairs, self.pair_of_row = factorize(keys)
+        self.state, self.action = np.divmod(pairs.astype(np.intp), self.width)  # by pair
+        self.goes_on = bool(log.successor.max() >= 0)
+        kinds = (self.size if self.goes_on else 0) - UNSEEN
+        keys = self.pair_of_row * (np.int32 if len(pairs) * kinds < 2**31 else np.int64)(kinds)
         keys += log.successor
         keys -= UNSEEN
         keys, self.of_row = factorize(keys)
-        pairs, successor = np.divmod(keys, self.size + 2)
-        pairs, self.pair = factorize(pairs)
-        self.state, self.action = np.divmod(pairs, self.width)  # by pair
-        self.origin = self.state[self.pair]
+        self.pair, successor = np.divmod(keys.astype(np.intp), kinds)
         successor += UNSEEN
-        self.successor = np.where(successor < 0, self.size, successor)
-        self.sums = self.tally(np.array([0, len(log)]), np.zeros(1, np.int64))
+        self.successor = np.where(successor < 0, self.size, successor).astype(np.uint32)
+        self.state_indptr, self.indptr = indptr(self.state, self.size), indptr(self.pair, len(pairs))
+        self.sums = self.tally_all()
 
         count = self.sums[:, 0]
         self.visits = self.by_pair(count)
-        self.weight = self._weights(count, successor)
-        self.support = self.by_pair(count * self.weight)  # the visits whose outcome is known
+        self.unseen = successor == UNSEEN
+        self.weight = self._weights(count, successor) if self.unseen.any() else np.ones(len(count))
+        self.support = self.visits - self.by_pair(count * self.unseen)  # the visits whose outcome is known
         usable = np.where(self.by_state(self.support)[self.state] > 0, self.support, self.visits)
         self.behaviour = share(usable, self.by_state(usable)[self.state])
 
     def _weights(self, count: np.ndarray, successor: np.ndarray) -> np.ndarray:
         """Leaving out the steps with no known successor must not make endings look likelier."""
-        going = successor >= 0
-        seen, ended = self.by_pair(count * going), self.by_pair(count * (successor == END))
-        factor = np.where(seen > 0, share(self.visits - ended, seen), 1.0)
-        weight = np.where(going, factor[self.pair], successor == END)
-        return weight * share(seen + ended, self.by_pair(count * weight))[self.pair]
+        ending = successor == END
+        ended = np.bincount(self.pair[ending], count[ending], len(self.state))
+        lost = np.bincount(self.pair[self.unseen], count[self.unseen], len(self.state))
+        going, known = self.visits - ended - lost, 1 - lost / self.visits
+        weight: np.ndarray = (known * share(going + lost, going))[self.pair]
+        weight[ending] = np.where(going > 0, known, 1.0)[self.pair[ending]]
+        weight[self.unseen] = 0
+        return weight
 
-    def tally(self, first: np.ndarray, stretches: np.ndarray) -> np.ndarray:
-        """For each outcome, the count, total reward and total squared reward in these stretches of rows."""
+    def tally(self, first: np.ndarray, wanted: np.ndarray, weight: np.ndarray = UNWEIGHTED) -> np.ndarray:
+        """For each outcome, the count, total reward and total squared reward in some stretches of rows."""
         sums = np.zeros((len(self.pair), 3))
-        tally(first, stretches, self.of_row, self.reward, sums)
+        tally(first, wanted, self.of_row, self.reward, weight, sums)
         return sums
+
+    def tally_all(self, weight: np.ndarray = UNWEIGHTED) -> np.ndarray:
+        return self.tally(frozen(np.array([0, len(self.reward)]), np.int64), np.ones(1, bool), weight)
+
+    def powers(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's total and total square of a number by row."""
+        sums, everything = np.zeros((len(self.state), 3)), frozen(np.array([0, len(values)]), np.int64)
+        tally(everything, np.ones(1, bool), self.pair_of_row, frozen(values, np.float64), UNWEIGHTED, sums)
+        return sums[:, 1], sums[:, 2]
 
     def by_pair(self, by_outcome: np.ndarray) -> np.ndarray:
         return np.bincount(self.pair, by_outcome, len(self.state))
@@ -85,43 +109,3 @@ class Outcomes:
                 f"{name} never shows what followed a step: every episode is one row and is cut off. "
                 "Name the next_state column, or give ends as 'terminal'."
             )
-
-
-def to_mdp(log: Steps, seen: Outcomes) -> MDP:
-    """States with no known step are not endings: one stands in for them all, with the average step."""
-    seen.refuse_empty(log.name)
-    size, width = seen.size, seen.width
-    used = seen.weight > 0
-    mass = (seen.sums[:, 0] * seen.weight)[used]
-    pair = (seen.state * width + seen.action)[seen.pair[used]]
-    successor, reward = seen.successor[used], (seen.sums[:, 1] / seen.sums[:, 0])[used]
-    start = np.bincount(log.state[log.first[:-1]], minlength=size).astype(float)
-    blank = np.append(seen.by_state(seen.support) == 0, False)
-    start[blank[:-1]] = 0
-    if blank[successor].any():
-        stand_in = successor[blank[successor]].min()
-        successor = np.where(blank[successor], stand_in, successor)
-        blank[stand_in] = False
-        pooled = np.bincount(successor, mass)
-        onward = np.flatnonzero(pooled)
-        action = np.argmax(np.bincount(seen.action, seen.visits))
-        pair = np.append(pair, np.full(len(onward), stand_in * width + action))
-        reward = np.append(reward, np.full(len(onward), np.average(reward, weights=mass)))
-        successor, mass = np.append(successor, onward), np.append(mass, pooled[onward])
-    order = np.argsort(pair, kind="stable")
-    totals, sizes = np.bincount(pair, mass), np.bincount(pair, minlength=size * width)
-    checked = assemble(
-        log.states,
-        log.actions,
-        indptr=np.concatenate([[0], np.cumsum(sizes)]),
-        landing=np.where(successor == size, pair // width, successor)[order],
-        probability=(mass / totals[pair])[order],
-        reward=reward[order],
-        ends=(successor == size)[order],
-        legal=sizes.reshape(size, width) > 0,
-        terminal=blank[:-1],
-        start=start / start.sum(),
-        name=f"the model of {log.name}",
-        gamma=log.gamma,
-    )
-    return MDP.of(checked)

@@ -1,29 +1,45 @@
-"""`evaluate` on a log: the value of any policy, from what another one did."""
+"""`evaluate` and `compare` on a log: the value of any policy, from what another one did."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabrl import checks
 from tabrl.errors import PolicyError
-from tabrl.kernels.logs.passes import importance
-from tabrl.logs.counts import share
-from tabrl.logs.estimation import doubly_robust as estimation
-from tabrl.logs.estimation.doubly_robust import MOST_OUTSIDE, DoublyRobustTerms, PolicyModel
-from tabrl.logs.estimation.folds import Folds
+from tabrl.logs.api import fit, log_fingerprint
+from tabrl.logs.assessment import assess
+from tabrl.logs.borrowing import Grouping, groupings
+from tabrl.logs.counts import Outcomes
+from tabrl.logs.estimation.doubly_robust import Target
+from tabrl.logs.estimation.importance import importance_sampling
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import Model, PairPolicy
+from tabrl.logs.model import PairPolicy
+from tabrl.logs.steps import Steps
 from tabrl.problems.spaces.labels import Listed
-from tabrl.results.coercion import as_policy
+from tabrl.results.coercion import as_policy, is_table
 from tabrl.results.estimate import Estimate
+from tabrl.results.fitted_policy import FittedPolicy
 from tabrl.results.policy import Policy
 from tabrl.results.result import Result
 
 METHODS = ("doubly-robust", "importance", "weighted", "per-decision")
-_FEW_EPISODES = 20  # effective ones, below which an importance-sampling interval means little
+_THIN, _MOSTLY_THICK = 5, 0.95  # rows for each action in a state; the share of rows in states that have them
+
+
+class _Rule(NamedTuple):
+    """A given policy. What a state's shares leave over is for actions that the log never shows."""
+
+    weights: np.ndarray  # (S, A)
+    as_logged: np.ndarray  # (S,)
+
+    def on(self, seen: Outcomes, possible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its weight on each `possible` pair, and what is missing in each state."""
+        weights = self.weights[seen.state, seen.action] * possible
+        missing = PairPolicy(weights).rest(seen) - self.as_logged
+        return weights, np.where(missing < 1e-9, 0.0, missing)
 
 
 def evaluate_log(
@@ -35,49 +51,57 @@ def evaluate_log(
     with the logged propensities or else each state's action frequencies. `details` has the effective sample
     size, and how much of the policy lies `outside` the data.
     """
+    return scores_on_log(log, policy, gamma, method, seed, partial=False)["estimate"]
+
+
+def scores_on_log(
+    log: Log, policy: Any, gamma: float | None, method: str | None, seed: int | None, *, partial: bool
+) -> Mapping[str, Estimate]:
+    """A `partial` policy goes on as logged in the states for which it has no answer."""
     gamma = checks.discount(gamma, 1.0 if checked(log).gamma is None else log.gamma)
-    method = checks.choice("method", method or METHODS[0], METHODS)
-    fitted = _own_estimate(log, policy)
-    if fitted is not None and (gamma, method) == (fitted[0], METHODS[0]):
-        return fitted[1]
-    if policy is None:
-        weights, missing = log.outcomes.behaviour, np.zeros(log.states.size)
-    else:
-        weights = _weights(log, policy)
-        missing = PairPolicy(weights).rest(log.outcomes)
-    if method == METHODS[0]:
-        rule = PairPolicy(weights * (policy is not None) * (log.outcomes.support > 0))
-        unknown = missing if policy is None else rule.rest(log.outcomes)
-        estimate = _doubly_robust(log, rule, unknown, gamma, checks.seed(seed))
-    else:
-        estimate = _importance(log, None if policy is None else weights, missing, gamma, method)
-    estimate = replace(estimate, details={"method": method, **estimate.details})
-    if fitted is not None and not np.isnan(estimate.value):
-        return replace(estimate, note="too hopeful, because this log also chose the policy")
-    return estimate
-
-
-def _own_estimate(log: Log, policy: Any) -> tuple[float, Estimate] | None:
-    """If `fit` chose the policy on this log, its gamma and the estimate that allows for that."""
-    if isinstance(policy, Result) and policy.gain is not None and policy.estimate is not None:
-        visits = log.outcomes.table(log.outcomes.visits)
-        if (
-            policy.visits is not None
-            and np.array_equal(policy.visits, visits)
-            and policy.states == log.states
-        ):
-            return policy.gamma, policy.estimate
-    return log.fitted.get(policy) if isinstance(policy, Policy) else None
-
-
-def _weights(log: Log, policy: Any) -> np.ndarray:
-    """The probability that the policy gives to each logged pair."""
-    seen = log.outcomes
+    method, seed = checks.choice("method", method or METHODS[0], METHODS), checks.seed(seed)
     policy = policy.policy if isinstance(policy, Result) and policy.policy is not None else policy
+    policy = as_policy(policy, log.states, log.actions) if is_table(policy) else policy
+    rule = _tabulated(log, policy, partial)
+    chosen_here = isinstance(policy, FittedPolicy) and log_fingerprint(log).startswith(
+        policy.origin.fingerprint
+    )
+    if chosen_here and method == METHODS[0] and (own := _own_scores(log, policy, rule, gamma, seed)):
+        return own
+    if method == METHODS[0]:
+        scores = _doubly_robust(log, rule, gamma, seed)
+    else:
+        weights, missing = rule.on(log.outcomes, log.outcomes.visits > 0)
+        scores = {"estimate": importance_sampling(log, weights, rule.as_logged, missing, gamma, method)}
+    scores["estimate"] = replace(scores["estimate"], details={"method": method, **scores["estimate"].details})
+    if chosen_here:
+        why = "this log also chose the policy, and would flatter it. Judge it on other rows"
+        scores |= dict.fromkeys(("estimate", "gain"), Estimate.unsupported(why))
+    return scores
+
+
+def _own_scores(
+    log: Log, policy: FittedPolicy, rule: _Rule, gamma: float, seed: int
+) -> Mapping[str, Estimate]:
+    """Those of `fit`, which allow for its choosing. A table does not hold them, so it is fitted again."""
+    if policy.origin.gamma == gamma:
+        return policy.origin.scores
+    for method in ("safe", "model"):
+        again = fit(log, gamma=gamma, method=method, seed=seed)
+        if np.allclose(again.policy.to_weights(), rule.weights):
+            return again.scores
+    return {}
+
+
+def _tabulated(log: Log, policy: Any, partial: bool) -> _Rule:
+    seen, width = log.outcomes, log.actions.size
+    if policy is None:
+        return _Rule(np.zeros((seen.size, width)), np.ones(seen.size))
     named: list[Any] = []
     if isinstance(policy, Policy):
         named = list(policy.actions)
     elif isinstance(policy, Mapping) or callable(policy):
+        policy = policy.copy().__getitem__ if hasattr(policy, "__missing__") else policy
         policy = policy if isinstance(policy, Mapping) else _answers(log, policy)
         for answer in policy.values():
             named += answer if isinstance(answer, Mapping) and log.actions.find(answer) < 0 else [answer]
@@ -86,87 +110,62 @@ def _weights(log: Log, policy: Any) -> np.ndarray:
         others = list(dict.fromkeys(action for action in named if log.actions.find(action) < 0))
     except TypeError as error:
         raise PolicyError(f"The policy does not answer with one of the actions {log.actions}.") from error
-    actions = Listed([*map(log.actions.key, range(log.actions.size)), *others]) if others else log.actions
+    actions = Listed([*map(log.actions.key, range(width)), *others]) if others else log.actions
     checks.table_size(log.states.size, actions.size)
     allowed = seen.table(seen.visits > 0) if isinstance(policy, str) else None
+    if (
+        allowed is not None and (coarser := _coarser(log)) is not None
+    ):  # a thin state shows few of its actions
+        by_group = np.zeros((coarser.size, width), bool)
+        by_group[coarser.group[seen.state], seen.action] = True
+        allowed = by_group[coarser.group]
     table = as_policy(policy, log.states, actions, allowed=allowed)
     if table.horizon is not None:
         raise PolicyError(
             "A log can only judge a policy that does not depend on time. Put time in the state."
         )
-    if table.weights is not None:
-        return table.weights[seen.state, seen.action]
-    return (table.choices[seen.state] == seen.action).astype(float)
+    weights = table.to_weights()
+    as_logged = 1.0 * (partial & (table.choices < 0))
+    if any(other is None for other in others):
+        as_logged += weights[:, actions.find(None)]
+    return _Rule(weights[:, :width], as_logged)
 
 
 def _answers(log: Log, policy: Any) -> dict[Any, Any]:
     answers = {}
     for state in np.unique(log.outcomes.state).tolist():
-        with suppress(LookupError):  # a look-up need not cover every state
-            answers[log.states.key(state)] = policy(log.states.native(state))
+        label = log.states.native(state)
+        try:
+            with suppress(LookupError):  # a look-up need not cover every state
+                answers[log.states.key(state)] = policy(label)
+        except TypeError as error:
+            if not log.raw:
+                raise
+            raise PolicyError(
+                f"The policy fails on the state {label!r} ({error}). It is given a bin's label: "
+                "choose edges at the policy's own thresholds, and compare labels."
+            ) from error
     return answers
 
 
-def _doubly_robust(log: Log, rule: PairPolicy, missing: np.ndarray, gamma: float, seed: int) -> Estimate:
-    folds = Folds(log, seed)
-    if why := estimation.obstacle(folds):
-        return Estimate.unsupported(why)
-    outlook = PolicyModel(Model.of(log, gamma), rule, folds.start)
-    outside = outlook.pooled + float(outlook.occupancy @ missing)
-    if outside > MOST_OUTSIDE:
-        return estimation.beyond(outside)
-    evidence = DoublyRobustTerms.blank(folds)
-    for fold in folds.split(gamma):
-        if not fold.model.solvable:
-            return Estimate.unsupported(estimation.TOO_FEW_ENDINGS)
-        evidence.add(folds, fold, rule)
-    # With enough data the model and the held rows agree, so their difference shows what is lacking.
-    doubt = outlook.doubt(outside) + abs(folds.start @ outlook.v[:-1] - evidence.value)
-    return evidence.estimate(
-        folds, below=doubt, above=doubt, outside=outside, effective_sample_size=evidence.effective_steps
-    )
+def _coarser(log: Log) -> Grouping | None:
+    """The states by the columns that matter, if the log's own are too thin to judge by."""
+    visits = log.outcomes.by_state(log.outcomes.visits)
+    if visits[visits >= _THIN * log.actions.size].sum() > _MOSTLY_THICK * len(log):
+        return None
+    found = groupings(log)
+    return found[0] if found else None
 
 
-def _importance(
-    log: Log, weights: np.ndarray | None, missing: np.ndarray, gamma: float, method: str
-) -> Estimate:
-    seen, count = log.outcomes, log.episodes
-    pair = seen.pair[seen.of_row]
-    frequency = share(seen.visits, seen.by_state(seen.visits)[seen.state])
-    propensity = frequency[pair] if log.propensity is None else log.propensity
-    ratio = np.ones(len(log)) if weights is None else weights[pair] / propensity
-    weight, total, stepwise, unseen = np.empty((4, count))
-    # The chance of leaving the data is the return of a reward for doing so, weighted up to the step before.
-    before = np.roll(ratio, 1)
-    before[log.first[:-1]] = 1
-    importance(log.first, before, missing[log.state], gamma, weight, total, unseen)
-    importance(log.first, ratio, log.reward, gamma, weight, total, stepwise)
-    outside = float(unseen.mean())
-    if log.propensity is not None:  # pairs that were possible but not drawn are made up for by the weights
-        outside = min(outside, max(1 - float(weight.mean()), 0.0))
-    if outside > MOST_OUTSIDE:
-        return estimation.beyond(outside)
-    lengths = np.diff(log.first)[~log.finished]
-    if (gamma**lengths).sum() > 0.001 * count:
-        return Estimate.unsupported(
-            f"{log.cut_off:,} episodes are cut off, and importance sampling needs whole ones"
-        )
-    if count < 2 or not 0 < weight.sum() < 1e150:
-        return Estimate.unsupported("too few episodes follow the policy", outside=outside)
-    if method == "weighted":
-        value = weight @ total / weight.sum()
-        terms = weight * (total - value) / weight.sum()
-    else:
-        samples = weight * total if method == "importance" else stepwise
-        value, terms = samples.mean(), (samples - samples.mean()) / count
-    size = float(1 / ((weight / weight.sum()) ** 2).sum())
-    radius = estimation.student_radius(terms) + outside * np.ptp(total) if size > 1.01 else np.inf
-    propensities = "estimated" if log.propensity is None else "logged"
-    estimate = estimation.around(
-        value, radius, radius, outside=outside, effective_sample_size=size, propensities=propensities
-    )
-    return (
-        replace(estimate, note=f"it rests on only {size:.1f} effective episodes")
-        if size < _FEW_EPISODES
-        else estimate
-    )
+def _doubly_robust(log: Log, rule: _Rule, gamma: float, seed: int) -> dict[str, Estimate]:
+    steps: Steps = log
+    seen = log.outcomes
+    if (grouping := _coarser(log)) is not None:  # states stay apart where the policy tells them apart
+        answers = np.column_stack(rule).round(9) @ np.random.default_rng(0).random(log.actions.size + 1)
+        grouping = grouping.divided(np.unique(answers.round(12), return_inverse=True)[1])
+        example = np.unique(grouping.group, return_index=True)[1]
+        steps, rule = grouping.of(log), _Rule(rule.weights[example], rule.as_logged[example])
+        seen = Outcomes(steps)
+    weights, unknown = rule.on(seen, seen.support > 0)
+    target = Target(lambda *_: PairPolicy(weights), False, unknown, rule.as_logged < 1)
+    return assess(steps, seen, gamma, target, log.bins, seed).scores

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tabrl.errors import LogError
-from tabrl.logs.counts import Outcomes, to_mdp
+from tabrl.logs.counts import Outcomes
+from tabrl.logs.model import to_mdp
 from tabrl.logs.steps import END, Steps
 from tabrl.results import frames
 
@@ -22,17 +22,38 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Log(Steps):
-    """Steps from `read_log` or `record`."""
+    """Past decisions, in order of episode and time. `read_log` and `record` make one.
 
-    # The gamma and estimate of each policy that `fit` chose here, which the same rows must not judge afresh.
-    fitted: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary, init=False)
+    Attributes
+    ----------
+    states, actions : Labels
+        Your own labels.
+    state, action, reward : ndarray
+        One entry for each step; the first two are indices into the labels.
+    episodes, cut_off : int
+        How many episodes there are, and how many of them stop without an ending.
+    dropped : int
+        How many rows were left out for missing values.
+
+    Examples
+    --------
+    >>> log = tabrl.record("airline", episodes=10, seed=0)
+    >>> log.episodes, log.cut_off
+    (10, 0)
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Log, tuple(getattr(self, item.name) for item in fields(self) if item.init)
+        return Log, tuple(getattr(self, item.name) for item in fields(self))
 
     @cached_property
     def outcomes(self) -> Outcomes:
         return Outcomes(self)
+
+    @property
+    def bins(self) -> dict[str, list[float]]:
+        """The edges of each binned column of the state."""
+        parts = self.combinations.parts if self.raw else []
+        return {part.name: part.edges for part in parts if part.edges is not None}
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each step. The next state is missing where the episode ended or the log stops."""
@@ -59,7 +80,9 @@ class Log(Steps):
     def __repr__(self) -> str:
         return (
             f"<Log of {self.name}: {len(self):,} steps in {self.episodes:,} episodes "
-            f"({self.cut_off:,} cut off), {self.states.size:,} states, {self.actions.size:,} actions>"
+            f"({self.cut_off:,} cut off), {self.states.size:,} states, {self.actions.size:,} actions"
+            + f", {self.dropped:,} rows dropped" * bool(self.dropped)
+            + ">"
         )
 
 

@@ -1,14 +1,18 @@
 """From whatever the user calls a policy to a `Policy` over given states and actions."""
 
+import os
 from collections.abc import Iterable, Mapping
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tabrl.errors import PolicyError
 from tabrl.problems.spaces.labels import Labels, Range
+from tabrl.results.fitted_policy import FittedPolicy
 from tabrl.results.policy import NO_ACTION, Policy
+from tabrl.results.policy_table import read_policy
 from tabrl.results.result import Result
 
 
@@ -20,7 +24,7 @@ def as_policy(
     allowed: np.ndarray | None = None,
     terminal: np.ndarray | None = None,
 ) -> Policy:
-    """Tabulate a `Policy`, `Result`, function, mapping, array or "uniform" (over the `allowed` actions).
+    """Tabulate a `Policy`, `Result`, table, function, mapping, array or "uniform" (over those `allowed`).
 
     A function or mapping gives an action, or a mapping of actions to probabilities. Where it has no answer,
     neither has the result, and whoever meets such a state must refuse. `terminal` states are not asked about.
@@ -29,6 +33,8 @@ def as_policy(
         if policy.policy is None:
             raise PolicyError("This result holds values only, and no policy.")
         policy = policy.policy
+    if is_table(policy):
+        return read_policy(policy, states, actions)
     if isinstance(policy, Policy):
         if policy.states == states and policy.actions == actions:
             return policy
@@ -55,6 +61,13 @@ def as_policy(
 
 
 _SILENT = object()
+
+
+def is_table(policy: object) -> bool:
+    """A file, or a data frame with named columns. One with numbered columns is an array."""
+    if isinstance(policy, str | os.PathLike):
+        return Path(policy).suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx")
+    return any(isinstance(name, str) for name in getattr(policy, "columns", ()))
 
 
 def _ask(policy: Any, state: Any) -> Any:
@@ -120,6 +133,17 @@ def _from_array(policy: Any, states: Labels, actions: Labels) -> Policy:
     return Policy(states, actions, array.astype(np.int32))
 
 
+def _with_borrowed(policy: FittedPolicy, states: Labels, rows: np.ndarray) -> tuple[Policy, np.ndarray]:
+    """The policy with its coarser states after its own, and the row there for each of `states`."""
+    unseen = np.flatnonzero(rows < 0)
+    lenders = policy.lenders(np.array([policy.combinations.codes_of(states[int(i)]) for i in unseen]))
+    rows[unseen] = np.where(lenders >= 0, policy.states.size + lenders, -1)
+    if rows.max() < 0:
+        return policy, rows
+    weights = np.vstack([policy.to_weights(), policy.coarser["weights"]])
+    return Policy(Range(len(weights)), policy.actions, weights=weights), rows
+
+
 def _relabelled(policy: Policy, states: Labels, actions: Labels) -> Policy:
     """The same policy over another listing of the states and actions."""
     if isinstance(policy.states, Range) and isinstance(states, Range) and policy.states != states:
@@ -127,6 +151,8 @@ def _relabelled(policy: Policy, states: Labels, actions: Labels) -> Policy:
             f"The policy is for {policy.states.size:,} states, but the problem has {states.size:,}."
         )
     rows = np.array([policy.states.find(state) for state in states])
+    if isinstance(policy, FittedPolicy) and policy.coarser and (rows < 0).any():
+        policy, rows = _with_borrowed(policy, states, rows)
     columns = np.array([*(actions.find(action) for action in policy.actions), NO_ACTION])
     known = rows >= 0
     if not known.any():

@@ -2,65 +2,87 @@
 
 import numpy as np
 
+from tabrl.kernels.intrinsics import u
 from tabrl.kernels.jit import kernel
+
+Array = np.ndarray
 
 
 @kernel
-def tally(
-    first: np.ndarray, stretches: np.ndarray, outcome: np.ndarray, reward: np.ndarray, sums: np.ndarray
-) -> None:
-    """Add each row of `stretches` to its outcome's count, total reward and total squared reward."""
-    for stretch in stretches:
-        for row in range(first[stretch], first[stretch + 1]):
-            sums[outcome[row], 0] += 1
-            sums[outcome[row], 1] += reward[row]
-            sums[outcome[row], 2] += reward[row] ** 2
+def tally(first: Array, wanted: Array, outcome: Array, reward: Array, weight: Array, sums: Array) -> None:
+    """Add the `wanted` stretches to each outcome's count, total reward and total squared reward.
+
+    An empty `weight` counts every row once.
+    """
+    for stretch in range(len(wanted)):
+        if wanted[stretch]:
+            for row in range(u(first[stretch]), u(first[stretch + 1])):
+                place, count = u(outcome[row]), weight[row] if len(weight) else 1.0
+                sums[place, 0] += count
+                sums[place, 1] += count * reward[row]
+                sums[place, 2] += count * reward[row] ** 2
 
 
 @kernel
 def correct(
-    first: np.ndarray,
-    stretches: np.ndarray,
-    opening: np.ndarray,
-    outcome: np.ndarray,
-    reward: np.ndarray,
-    terms: np.ndarray,
+    first: Array,
+    wanted: Array,
+    unit: Array,
+    opening: Array,
+    outcome: Array,
+    reward: Array,
+    weight: Array,
+    terms: Array,
     gamma: float,
-    scores: np.ndarray,
+    scores: Array,
 ) -> tuple[float, float, float, float]:
-    """Each stretch's weighted TD errors. Returns sums of powers of the weights, and the largest error.
+    """Each unit's weighted TD errors. Returns sums of powers of the weights, and the largest error.
 
     An outcome's `terms` are its state's weight, its action's factor, and its TD error less the reward.
     A state whose weight is NaN takes it from the step that led there, or from `opening`.
     """
     weights = squares = fourths = largest = 0.0
-    for stretch in stretches:
+    for stretch in range(len(wanted)):
+        if not wanted[stretch]:
+            continue
         score, carried = 0.0, opening[stretch]
-        for row in range(first[stretch], first[stretch + 1]):
-            ratio, factor, offset = terms[outcome[row], 0], terms[outcome[row], 1], terms[outcome[row], 2]
-            weight = (carried if np.isnan(ratio) else ratio) * factor
-            error = reward[row] + offset
-            score += weight * error
-            weights += weight
-            squares += weight * weight
-            fourths += (weight * weight) ** 2
-            largest = max(largest, abs(error) if np.isfinite(ratio) and ratio > 0 else 0.0)
-            carried = gamma * weight
-        scores[stretch] += score
+        for row in range(u(first[stretch]), u(first[stretch + 1])):
+            place = u(outcome[row])
+            ratio, error = terms[place, 0], reward[row] + terms[place, 2]
+            factor = terms[place, 1] * (weight[row] if len(weight) else 1.0)
+            total = (carried if np.isnan(ratio) else ratio) * factor
+            score += total * error
+            weights += total
+            squares += total * total
+            fourths += (total * total) ** 2
+            largest = max(largest, abs(error) if ratio > 0 else 0.0)
+            carried = gamma * total
+        scores[unit[stretch]] += score
     return weights, squares, fourths, largest
 
 
 @kernel
+def episode_returns(first: Array, reward: Array, gamma: float, total: Array) -> None:
+    """Each episode's discounted rewards, as far as the log goes."""
+    for episode in range(len(total)):
+        paid, discount = 0.0, 1.0
+        for row in range(u(first[episode]), u(first[episode + 1])):
+            paid += discount * reward[row]
+            discount = discount * gamma if discount > 1e-200 else 0.0  # subnormal numbers are slow
+        total[episode] = paid
+
+
+@kernel
 def returns(
-    first: np.ndarray,
-    state: np.ndarray,
-    successor: np.ndarray,
-    reward: np.ndarray,
+    first: Array,
+    state: Array,
+    successor: Array,
+    reward: Array,
     gamma: float,
     every_visit: bool,
-    met: np.ndarray,
-    total: np.ndarray,
-    reach: np.ndarray,
+    met: Array,
+    total: Array,
+    reach: Array,
 ) -> None:
     """Each row's return to the end of its episode, and the discount there; NaN if the visit does not count.
 
@@ -83,13 +105,13 @@ def returns(
 
 @kernel
 def importance(
-    first: np.ndarray,
-    ratio: np.ndarray,
-    reward: np.ndarray,
+    first: Array,
+    ratio: Array,
+    reward: Array,
     gamma: float,
-    weight: np.ndarray,
-    total: np.ndarray,
-    stepwise: np.ndarray,
+    weight: Array,
+    total: Array,
+    stepwise: Array,
 ) -> None:
     """Each episode's product of ratios, its return, and that with rewards weighted by the ratios so far."""
     for episode in range(len(first) - 1):

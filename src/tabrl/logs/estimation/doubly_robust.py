@@ -2,143 +2,260 @@
 
 Each fold's rows correct the value that a model of the other folds gives: the estimate is that value plus the
 rows' TD errors, each weighted by how much more often the policy meets its state and action than the log did.
-It is right if either the values or the weights are: it is doubly robust.
+It is right if either the values or the weights are: it is doubly robust (Kallus and Uehara, 2022).
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from tabrl.kernels.logs.passes import correct
-from tabrl.logs.counts import share
-from tabrl.logs.estimation.folds import MIN_STRETCHES, Fold, Folds
-from tabrl.logs.model import Model, PairPolicy
-from tabrl.results.estimate import Estimate
+from tabrl.kernels.logs.sweeps import spread_terms
+from tabrl.logs.counts import UNWEIGHTED, share
+from tabrl.logs.estimation.folds import FOLDS, Folds, Part
+from tabrl.logs.estimation.intervals import Sum
+from tabrl.logs.model import Model, PairPolicy, PolicyModel
+from tabrl.logs.sample import Sample
+from tabrl.logs.threads import side_by_side
 
-MOST_OUTSIDE = 0.1
 _OVERLAP = 1.1  # the folds' terms are not quite independent, since each one's rows shape the others' weights
+# A model flatters the policy that it chose. The held rows take that back, but with weights from that model,
+# so a large correction is also inexact. The interval allows for this part of it being wrong.
+_MISCORRECTION = 0.5
+
+# From a sample, a part of it and the policy that the part had before, if any, to one of the log's own pairs.
+Chooser = Callable[[Sample, Part, PairPolicy | None], PairPolicy]
 
 
-class PolicyModel:
-    """A policy as a model sees it. A `soft` occupancy leans to the logged behaviour where rows are few."""
-
-    def __init__(self, model: Model, rule: PairPolicy, start: np.ndarray, soft: bool = False) -> None:
-        chain = model.chain(rule)
-        self.model, self.rule, self.holes = model, rule, chain.holes
-        self.v = chain.values
-        self.q = model.q(self.v)
-        if soft and rule.weights.any():
-            chain = model.chain(PairPolicy(rule.weights * model.trust))
-        self.occupancy, self.pooled = chain.occupancy(start, model.visits)
-
-    def doubt(self, outside: float) -> float:
-        """How far off the value may be, if `outside` steps of an episode have consequences not in the log."""
-        return outside * float(np.ptp(self.q[self.model.count > 0]))
+class NoEndings(Exception):
+    """Some part of the log cannot be valued."""
 
 
-@dataclass
-class DoublyRobustTerms:
-    """The terms of an estimate, one for each stretch of the log."""
+class Target(NamedTuple):
+    """A policy to judge: one that is given, or a way to choose one."""
 
-    corrections: np.ndarray
-    starts: np.ndarray  # by episode: the model's value of its first state
+    choose: Chooser
+    chosen: bool  # whether it comes from the log, and so copies the logged mix where it changes nothing
+    unknown: np.ndarray | None = None  # by state: its chance of doing what the log never shows there
+    speaks: np.ndarray | None = None  # by state: whether a given policy does more than go on as logged
+
+
+class DoublyRobustTerms(NamedTuple):
+    """One fold's part of an estimate."""
+
+    corrections: np.ndarray  # by unit
+    starts: np.ndarray  # by unit: the model's value of its episodes' first states
     powers: np.ndarray  # the sums of the weights, their squares and their fourth powers
-    reweighted: bool = False
-    largest: float = 0.0  # TD error
+    largest: float  # TD error
+    reweighted: bool
 
-    @staticmethod
-    def blank(folds: Folds) -> "DoublyRobustTerms":
-        return DoublyRobustTerms(np.zeros(folds.size), np.zeros(folds.log.episodes), np.zeros(3))
 
-    def add(self, folds: Folds, fold: Fold, rule: PairPolicy) -> None:
-        model, seen, log = fold.model, fold.model.seen, folds.log
-        outlook = PolicyModel(model, rule, fold.start, soft=True)
-        v, holes = outlook.v, outlook.holes
-        # Where the policy is the logged one, rows need no reweighting by action and are compared with v.
-        kept, taken = rule.rest(seen) == 1, rule.completed(seen, seen.behaviour)
-        expected = np.where(
-            kept[seen.state] | (model.count == 0), model.mixed(outlook.q)[seen.state], outlook.q
-        )
-        expected = np.where(holes[seen.state], v[seen.state], expected)
-        terms = np.column_stack(
-            [
-                np.where(holes, np.nan, share(outlook.occupancy, model.visits))[seen.origin],
-                share(taken, seen.behaviour)[seen.pair] * seen.weight,
-                np.where(seen.weight > 0, model.gamma * v[seen.successor] - expected[seen.pair], 0.0),
-            ]
-        )
-        # If episodes last too long in the model, its weights add up to more episodes than there are.
-        leaving = np.where(seen.successor == seen.size, 1.0, 1 - model.gamma) * fold.counts
-        excess = np.nansum(terms[:, 0] * terms[:, 1] * leaving) / (1 - fold.start.sum())
-        terms[:, 0] /= max(excess, 1.0)
-        opening = np.zeros(folds.size)
-        opening[folds.opener] = 1 / log.episodes
-        arguments = (opening, seen.of_row, log.reward, terms, model.gamma, self.corrections)
-        *powers, largest = correct(folds.first, fold.held, *arguments)
-        self.powers += powers
-        self.reweighted |= not kept.all()
-        self.largest = max(self.largest, largest)
-        held = folds.fold[folds.opener] == folds.fold[fold.held[0]]
-        self.starts += np.where(folds.long, fold.portion, held) * v[folds.start_state]
+class _Fold(NamedTuple):
+    policy: PairPolicy
+    new: DoublyRobustTerms
+    old: DoublyRobustTerms | None
+    taken: np.ndarray  # by pair: how often the fold's policy takes it
 
-    def __sub__(self, other: "DoublyRobustTerms") -> "DoublyRobustTerms":
-        return replace(
-            self, corrections=self.corrections - other.corrections, starts=self.starts - other.starts
-        )
+
+@dataclass(eq=False)
+class CrossFit:
+    """A target on a sample: each fold judges the policy that is found without it.
+
+    `before` has each part's policy from another sample of the same rows. It stays unless the target is to
+    choose `again`. `returns` is the mean return of the episodes, if that needs no model.
+    """
+
+    sample: Sample
+    folds: Folds
+    target: Target
+    returns: Sum | None
+    before: Sequence[PairPolicy] | None = None
+    again: bool = False
+
+    @cached_property
+    def _first_states(self) -> np.ndarray:
+        return np.asarray(self.sample.log.state[self.sample.log.first[:-1]], np.intp)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """Each fold's share of the start probabilities, and in a last row that of the long episodes."""
+        folds, size = self.folds, self.sample.seen.size
+        group = folds.episode_unit % FOLDS
+        group[folds.long] = FOLDS
+        counts = np.bincount(group * size + self._first_states, minlength=(FOLDS + 1) * size)
+        return counts.reshape(FOLDS + 1, size) / folds.episodes
+
+    @cached_property
+    def start(self) -> np.ndarray:
+        return np.bincount(self._first_states, minlength=self.sample.seen.size) / self.sample.log.episodes
+
+    @cached_property
+    def policy(self) -> PairPolicy:
+        """That of the whole log, on the log's own pairs."""
+        return self._policy(Part(FOLDS, self.sample.model, self.sample.past, self.start, self.folds))
+
+    @cached_property
+    def found(self) -> PolicyModel:
+        return PolicyModel(self.sample.model, self._lifted[0], self.start)
+
+    @cached_property
+    def past(self) -> PolicyModel:
+        return PolicyModel(self.sample.past, PairPolicy.of(self.sample.seen), self.start)
+
+    @cached_property
+    def _lifted(self) -> tuple[PairPolicy, np.ndarray]:
+        return self.sample.lifted(self.policy, self.target.chosen)
+
+    def _policy(self, part: Part) -> PairPolicy:
+        before = None if self.before is None else self.before[part.number]
+        return self.target.choose(self.sample, part, before) if before is None or self.again else before
 
     @property
-    def value(self) -> float:
-        return float(self.starts.mean() + self.corrections.sum())
+    def policies(self) -> list[PairPolicy]:
+        return [*(fold.policy for fold in self._folds), self.policy]
+
+    @cached_property
+    def outside(self) -> float:
+        """The steps of an episode whose outcome the log does not show."""
+        seen, split, unknown = self.sample.seen, self.sample.split, self.target.unknown
+        policy, missing = self._lifted
+        if unknown is not None:
+            missing = missing + (unknown if split is None else unknown[split.parent])
+        if self.target.chosen and split is None:  # no row is left to check a choice that rests on one
+            missing = missing + seen.by_state(policy.weights * (seen.support < 1.5))
+        return self.sample.outside(self.found, self.past, missing)
+
+    @cached_property
+    def _folds(self) -> list[_Fold]:
+        _ = self.policy, self._starts, self.folds.opening  # made once, before the threads need them
+        return side_by_side([partial(self._fold, number) for number in range(FOLDS)], len(self.sample.log))
+
+    def _fold(self, number: int) -> _Fold:
+        sample, folds, seen = self.sample, self.folds, self.sample.seen
+        held = folds.fold == number
+        sums = seen.tally(folds.first, held)
+        counts = sums[:, 0].copy()
+        portion = counts.sum() / len(sample.log)
+        start = self.start - self._starts[number] - portion * self._starts[FOLDS]
+        model = past = Model(seen, np.subtract(seen.sums, sums, out=sums), sample.gamma)
+        if not past.solvable:
+            raise NoEndings
+        if sample.weights is not None:
+            weighted = sample.weighted_sums - seen.tally(folds.first, held, sample.row_weights)
+            model = Model(seen, sums, sample.gamma, weighted)
+        part = Part(number, model, past, start.clip(min=0), folds)
+        policy = self._policy(part) if self.policy.weights.any() else self.policy
+        lifted = sample.lifted(policy, self.target.chosen)[0]
+        counts *= seen.weight
+        rows = seen.by_pair(counts), seen.by_pair(counts * (seen.successor == seen.size))
+
+        found = PolicyModel(model, lifted, part.start, soft=True)
+        new = self._terms(found, part, held, portion, rows, sample.row_weights)
+        old = None
+        if self.returns is None:
+            old = new
+            if found.differs or sample.weights is not None:
+                as_logged = PolicyModel(past, PairPolicy.of(seen), part.start)
+                old = self._terms(as_logged, part, held, portion, rows, UNWEIGHTED)
+        taken = (found.occupancy / part.start.sum())[seen.state] * lifted.completed(seen, seen.behaviour)
+        return _Fold(policy, new, old, taken)
+
+    def _terms(
+        self, found: PolicyModel, part: Part, held: np.ndarray, portion: float,
+        rows: tuple[np.ndarray, np.ndarray], weights: np.ndarray,
+    ) -> DoublyRobustTerms:  # fmt: skip
+        """`rows` counts, for each pair, the held rows and those of them that ended."""
+        folds, seen, model = self.folds, self.sample.seen, found.model
+        v, holes, gamma = found.v, found.holes[seen.state], model.gamma
+        # Where the policy is the logged one, rows need no reweighting by action and are compared with v.
+        kept = (found.policy.rest(seen) == 1)[seen.state]
+        usual = model.mixed(found.q)[seen.state]
+        expected = np.where(holes, v[seen.state], np.where(kept | (model.count == 0), usual, found.q))
+        ratio = share(found.occupancy, model.visits)[seen.state]
+        taken = found.policy.completed(seen, seen.behaviour)
+        factor = share(taken, seen.behaviour)
+        if self.target.chosen and found.differs:
+            # An action that looks best by luck tends to have few rows in the model, and so many held ones.
+            # Their weights are scaled to take back the model's advantage exactly once.
+            lead = ratio * (expected - usual).clip(min=0)
+            claimed = (lead * taken) @ seen.by_state(rows[0])[seen.state]
+            checked = (lead * factor) @ rows[0]
+            factor = np.where(kept, factor, factor * np.clip(claimed / checked if checked else 1.0, 0.5, 2.0))
+        # If episodes last too long in the model, its weights add up to more episodes than there are.
+        leaving = (1 - gamma) * rows[0] + gamma * rows[1]
+        ratio /= max((ratio * factor) @ leaving / max(1 - part.start.sum(), 1e-12), 1.0)
+
+        terms = np.empty((len(seen.pair), 3))
+        by_pair = np.where(holes, np.nan, ratio), factor, expected
+        spread_terms(seen.indptr, seen.successor, seen.weight, *by_pair, gamma, v, terms)
+        corrections = np.zeros(folds.size)
+        *powers, largest = correct(
+            folds.first, held, folds.unit, folds.opening, seen.of_row, seen.reward, weights, terms, gamma,
+            corrections,
+        )  # fmt: skip
+        starts = v[self._first_states] / folds.episodes
+        long, starts[folds.long] = starts[folds.long], 0.0
+        starts = np.bincount(folds.episode_unit, starts, folds.size)
+        starts[np.arange(folds.size) % FOLDS != part.number] = 0
+        np.add.at(starts, folds.episode_unit[folds.long], portion * long)
+        return DoublyRobustTerms(corrections, starts, np.array(powers), largest, not kept.all())
+
+    def _sum(self, parts: list[DoublyRobustTerms]) -> Sum:
+        corrections, starts, powers = (np.sum(each, axis=0) for each in list(zip(*parts, strict=True))[:3])
+        # A rare reward may be missing: allow for one more, at a typical weight.
+        surprise = max(part.largest for part in parts) ** 2 * powers[2] / (powers[1] or 1.0)
+        return Sum(
+            float(starts.sum() + corrections.sum()),
+            corrections - corrections.mean() + self.folds.centred(starts),
+            surprise,
+            _OVERLAP if any(part.reweighted for part in parts) else 1.0,
+        )
 
     @property
     def effective_steps(self) -> float:
-        return float(self.powers[0] ** 2 / (self.powers[1] or 1.0))
+        powers = np.sum([fold.new.powers for fold in self._folds], axis=0)
+        return float(powers[0] ** 2 / (powers[1] or 1.0))
 
-    def estimate(
-        self, folds: Folds, *, variance: float = 0, below: float = 0, above: float = 0, **details: Any
-    ) -> Estimate:
-        """`variance` is added to that of the terms, and `below` and `above` to the ends of the interval."""
-        terms = self.corrections - self.corrections.mean()
-        terms[folds.opener] += (self.starts - self.starts.mean()) / len(self.starts)
-        # A rare reward may be missing: allow for one more, at a typical weight.
-        surprise = self.largest**2 * self.powers[2] / (self.powers[1] or 1.0)
-        radius = student_radius(terms, variance + surprise) * (_OVERLAP if self.reweighted else 1)
-        return around(self.value, radius + below, radius + above, **details)
+    @cached_property
+    def new(self) -> Sum:
+        """The policy's value."""
+        total, found = self._sum([fold.new for fold in self._folds]), self.found
+        risk = found.doubt(self.outside)
+        if not self.target.chosen:
+            # With enough data the model and the held rows agree, so their difference shows what is lacking.
+            risk += abs(found.value - total.value)
+            return total.widened(risk, risk)
+        risk += _MISCORRECTION * abs(sum(fold.new.corrections.sum() for fold in self._folds))
+        # The returned policy learned from more rows than those judged. The model says what that is worth.
+        behind = found.v[found.model.seen.state] - found.q
+        drift = float(
+            np.mean([fold.taken for fold in self._folds], axis=0) @ (behind * (found.model.count > 0))
+        )
+        return total.widened(risk + max(-drift, 0), risk + max(drift, 0))
 
+    @cached_property
+    def old(self) -> Sum:
+        """The value of what was done."""
+        if self.returns is not None:
+            return self.returns
+        total = self._sum([fold.old for fold in self._folds if fold.old is not None])
+        doubt = self.past.doubt(self.past.pooled if self.sample.split is None else 0.0)
+        return total.widened(doubt, doubt)
 
-def student_radius(terms: np.ndarray, variance: float = 0.0) -> float:
-    """Half the 95% interval of a sum of centred terms. If a few dominate, it has few degrees of freedom."""
-    count, scale = len(terms), abs(terms).max() or 1.0
-    squares = (terms / scale) ** 2
-    freedom = np.clip(2 * squares.sum() ** 2 / (squares @ squares or 1.0), 1, count - 1)
-    variance += scale**2 * squares.sum() * count / (count - 1)
-    return float(stdtrit(freedom if squares.any() else count - 1, 0.975) * np.sqrt(variance))
-
-
-def around(value: float, below: float, above: float, **details: Any) -> Estimate:
-    rounding = 1e-9 * abs(value)
-    return Estimate(
-        float(value), float(value - below - rounding), float(value + above + rounding), details=details
-    )
-
-
-def obstacle(folds: Folds) -> str | None:
-    """Why nothing can be estimated from this log, if so."""
-    if folds.size < MIN_STRETCHES:
-        return f"the log is too small: it needs {MIN_STRETCHES} episodes, or {10 * MIN_STRETCHES} steps"
-    if not folds.log.reward.any():
-        return "every reward in the log is 0"
-    return None
-
-
-TOO_FEW_ENDINGS = "too few episodes end, or show what followed a step"
-
-
-def beyond(outside: float) -> Estimate:
-    return Estimate.unsupported(
-        f"{min(outside, 1):.0%} of the policy lies outside the data: it takes steps whose outcome the log "
-        "does not show, or never ends",
-        outside=min(outside, 1.0),
-    )
+    @cached_property
+    def gain(self) -> Sum:
+        found, model, seen = self.found, self.sample.model, self.sample.seen
+        gain = self.new.minus(self.old).widened(self.old.above, self.old.below)
+        if not found.differs and self.sample.weights is None:
+            gain = replace(gain, value=0.0, terms=0 * gain.terms)
+            if not self.target.chosen and not self.outside > self.past.pooled:
+                return Sum(0.0, gain.terms)
+        if not self.target.chosen:
+            return gain
+        # Where nothing changes, the policy has the logged frequencies, which are only near the true ones.
+        scatter = model.mixed((found.q - model.mixed(found.q)[seen.state]) ** 2)
+        copying = (found.occupancy**2 * found.policy.rest(seen)) @ (scatter / model.visits.clip(min=1))
+        return gain.widened(0.0, 0.0, float(copying))
