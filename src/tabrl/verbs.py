@@ -19,8 +19,8 @@ from tabrl.results.seating import table_for
 if TYPE_CHECKING:
     import numpy as np
 
-    from tabrl.games.lineups import Lineup
-    from tabrl.games.resolution import GameLike
+    from tabrl.games.game import Game
+    from tabrl.games.lineups import Discounts, Lineup
     from tabrl.games.result import GameResult
     from tabrl.learning.agents.agent import Agent
     from tabrl.learning.runtime.session import Progress
@@ -33,12 +33,12 @@ if TYPE_CHECKING:
 @overload
 def learn(problem: ProblemLike, agent: Agent | str | None = None, **settings: Any) -> Learned: ...
 @overload
-def learn(problem: GameLike, agent: Lineup = None, **settings: Any) -> GameResult: ...
+def learn(problem: Game, agent: Lineup = None, **settings: Any) -> GameResult: ...
 def learn(  # type: ignore[misc]
-    problem: GameLike | ProblemLike,
+    problem: Game | ProblemLike,
     agent: Lineup = None,
     *,
-    gamma: float | None = None,
+    gamma: Discounts = None,
     steps: float | None = None,
     episodes: float | None = None,
     stable: float | None = None,
@@ -47,7 +47,7 @@ def learn(  # type: ignore[misc]
     points: int | None = None,
     resume: Result | GameResult | PathLike | None = None,
     progress: Progress | None = None,
-    observe: Observe = None,
+    observe: Observe | list[Observe] = None,
     actions: Bins | None = None,
 ) -> Learned | GameResult:
     """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
@@ -59,6 +59,10 @@ def learn(  # type: ignore[misc]
     `observe` is a `Bins`, or a function from an observation to a hashable state; `actions` is a `Bins` for a
     continuous action. Without them, tabrl chooses bins where they are needed, and the result says which.
     `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
+
+    On a `Game` or a PettingZoo environment, `agent` is a list with an agent or a fixed policy for each
+    player, or one of which each gets a copy, and `gamma` and `observe` may be lists too. The default is then
+    a `QLearning` that suits changing rivals, for ten million steps, and the result is a `GameResult`.
     """
     from tabrl.learning.api import learn_problem
 
@@ -66,11 +70,10 @@ def learn(  # type: ignore[misc]
     run |= {"seed": seed, "track": track, "points": points, "resume": resume, "progress": progress}
     source, chosen = built(problem), cast(Any, agent)
     if not is_game(source):
-        return learn_problem(source, chosen, View(observe, actions), **run)
+        return learn_problem(source, chosen, View(cast(Observe, observe), actions), **run)
     from tabrl.games.learning import learn_game
 
-    refuse("a game", observe=observe, actions=actions)
-    return learn_game(source, chosen, **run)
+    return learn_game(source, chosen, observe=observe, actions=actions, **run)
 
 
 def predict(
@@ -119,8 +122,12 @@ def predict(
     return predict_log(source, as_agent(method or "td", "predict"), gamma)
 
 
-def evaluate(
-    problem_or_log: ProblemLike | Log,
+@overload
+def evaluate(problem_or_log: ProblemLike | Log, policy: Any, **settings: Any) -> Estimate: ...
+@overload
+def evaluate(problem_or_log: Game, policy: Any, **settings: Any) -> list[Estimate]: ...
+def evaluate(  # type: ignore[misc]
+    problem_or_log: Game | ProblemLike | Log,
     policy: Any,
     *,
     gamma: float | None = None,
@@ -129,7 +136,7 @@ def evaluate(
     method: str | None = None,
     per_step: bool = False,
     seed: int | None = None,
-) -> Estimate:
+) -> Estimate | list[Estimate]:
     """The return that `policy` earns from the start: exact from a model, or else with a 95% interval.
 
     By default it is the return as the problem pays it: undiscounted or at the problem's own `gamma`, and
@@ -138,8 +145,10 @@ def evaluate(
 
     With `per_step`, it is the long-run reward per step, which needs a model. Each ending then leads to the
     next episode, and there is no discount, and no time limit unless one is given as a number.
+
+    On a game, `policy` is a list with one for each player, and so is the answer.
     """
-    source: Any = problem_or_log
+    source = built(problem_or_log)
     if is_log(source):
         from tabrl.logs.evaluation import evaluate_log
 
@@ -151,6 +160,18 @@ def evaluate(
         )
         return evaluate_log(source, policy, gamma=gamma, method=method, seed=seed)
     refuse("a problem, only to a log", method=method)
+    if is_game(source):
+        from tabrl.games.evaluation import evaluate_game
+
+        return evaluate_game(
+            source,
+            policy,
+            gamma=gamma,
+            time_limit=time_limit,
+            episodes=episodes,
+            per_step=per_step,
+            seed=seed,
+        )
     if per_step:
         refuse("the reward per step", gamma=None if gamma == 1 else gamma, episodes=episodes)
         return _per_step(model_of(source), policy, None if time_limit == "own" else time_limit)

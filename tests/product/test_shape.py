@@ -14,7 +14,7 @@ LAYERS = [
     "cli",
     "plots",
     "comparison",
-    "verbs",
+    "loading solving verbs",
     "experiments",
     "games",
     "logs",
@@ -51,7 +51,9 @@ def test_dependencies_are_those_imported():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = {re.match(r"[\w-]+", line).group().replace("-", "_") for line in project["dependencies"]}
     used = (
-        {name[0] for _, name in imports()} - set(sys.stdlib_module_names) - {"tabrl", "distributed", "minari"}
+        {name[0] for _, name in imports()}
+        - set(sys.stdlib_module_names)
+        - {"tabrl", "distributed", "minari", "pettingzoo"}
     )
     assert declared == used
     assert project["version"] == tabrl.__version__

@@ -13,6 +13,7 @@ from tabrl.cli import (
     fit,
     learn,
     occupancy,
+    play,
     predict,
     problems,
     progress,
@@ -42,6 +43,7 @@ def build() -> typer.Typer:
         apply.apply,
         compare.compare,
         sweep.sweep,
+        play.play,
         show.show,
         problems.problems,
     ):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tabrl.cli import logs, observing, options, output, runs, sources
+from tabrl.cli import games, logs, observing, options, output, runs, sources
 from tabrl.errors import SettingError
 
 
@@ -15,6 +15,7 @@ def evaluate(
     columns: logs.Columns,
     named: Annotated[str | None, typer.Argument(metavar="POLICY", help="The same as --policy.")] = None,
     policy: runs.PolicyName = None,
+    players: games.Players = None,
     gamma: options.Gamma = None,
     time_limit: Annotated[
         str, typer.Option(metavar="N", help="Steps per episode, none, or the problem's own.")
@@ -38,12 +39,19 @@ def evaluate(
     """
     from tabrl import verbs
 
-    if (named is None) == (policy is None):
-        raise SettingError("Name one policy with --policy: a saved result, uniform, or module:name.")
+    if sum(given is not None for given in (named, policy, players)) != 1:
+        raise SettingError(
+            "Name one policy with --policy: a saved result, uniform, or module:name. "
+            "In a game, you may instead give --player for each seat."
+        )
     limits: dict[str, Any] = {"own": "own", "none": None}
-    estimate = verbs.evaluate(
-        sources.read(source, columns, arguments, trust),
-        runs.policy(named or policy, observing.observe(observe)),
+    problem, is_game = games.as_game(sources.read(source, columns, arguments, trust), players)
+    function = observing.observe(observe)
+    estimate: Any = verbs.evaluate(
+        games.observed(problem, function) if is_game else problem,
+        games.policies(players or named or policy, function)
+        if is_game
+        else runs.policy(named or policy, function),
         gamma=gamma,
         time_limit=limits[time_limit.lower()]
         if time_limit.lower() in limits
@@ -53,7 +61,9 @@ def evaluate(
         per_step=per_step,
         seed=seed,
     )
-    if as_json:
+    if is_game:
+        games.print_estimates(estimate, as_json)
+    elif as_json:
         output.print_json(asdict(estimate))
     else:
         output.print_estimate(estimate)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tabrl.cli import observing, options, output, runs
+from tabrl.cli import games, observing, options, output, runs
 
 AGENTS = (
     "model-based (the default, which needs no settings), q-learning, sarsa, monte-carlo, expected-sarsa, "
@@ -17,6 +17,7 @@ AGENTS = (
 def learn(
     problem: options.ProblemName,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help=AGENTS)] = None,
+    players: games.Players = None,
     gamma: options.Gamma = None,
     steps: runs.Steps = None,
     episodes: runs.Episodes = None,
@@ -41,16 +42,20 @@ def learn(
     """Learn a policy by interacting with a problem.
 
     Unless told otherwise, it takes a million steps (100,000 of a Python environment) at the problem's own
-    gamma, or else 0.99. Ctrl-C keeps what was learned, and --resume goes on from there.
+    gamma, or else 0.99. Ctrl-C keeps what was learned, and --resume goes on from there. In a game, every
+    seat gets the --agent, or its own --player, for ten million steps.
     """
     from tabrl import verbs
 
     output.check_paths(out, plot, problem)
     texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
+    source, is_game = games.as_game(options.problem(problem, arguments, trust), players)
     verb = partial(
         verbs.learn,
-        options.problem(problem, arguments, trust),
-        runs.agent(agent, "model-based", "learn", texts),
+        source,
+        games.lineup(source, agent, players, texts)
+        if is_game
+        else runs.agent(agent, "model-based", "learn", texts),
         gamma=gamma,
         steps=options.whole("steps", steps),
         episodes=options.whole("episodes", episodes),

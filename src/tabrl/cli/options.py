@@ -13,7 +13,8 @@ from tabrl.errors import SettingError
 ProblemName = Annotated[
     str,
     typer.Argument(
-        metavar="PROBLEM", help="A Gymnasium id, a built-in problem, a saved model, or yours as module:name."
+        metavar="PROBLEM",
+        help="A Gymnasium id, a built-in problem or game, a saved model, or yours as module:name.",
     ),
 ]
 Arguments = Annotated[
@@ -32,7 +33,8 @@ Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a picture 
 Kind = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="What --plot draws: curve, heatmap, ranking, grid, policy, values or fit."
+        metavar="NAME",
+        help="What --plot draws: curve, heatmap, ranking, grid, policy, values, fit or deviation.",
     ),
 ]
 Metric = Annotated[
@@ -69,8 +71,8 @@ def whole(name: str, text: str | None) -> int | None:
 
 
 def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
+    from tabrl.loading import make
     from tabrl.problems.mdp.model import MDP
-    from tabrl.problems.resolution import make
 
     texts = named_values("--arg", arguments)
     for key, text in texts.items():
@@ -80,7 +82,7 @@ def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
             )
     values = {key: literal(text) for key, text in texts.items()}
     made = make(name, **values) if values or trust else name
-    return MDP.from_gymnasium(made, trust=True) if trust and hasattr(made, "unwrapped") else made  # type: ignore[arg-type]
+    return MDP.from_gymnasium(made, trust=True) if trust and hasattr(made, "unwrapped") else made
 
 
 def refuse_columns(name: str, columns: dict[str, Any]) -> None:

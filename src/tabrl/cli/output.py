@@ -16,6 +16,7 @@ from tabrl.text import printable
 if TYPE_CHECKING:
     import polars as pl
 
+    from tabrl.games.result import GameResult
     from tabrl.results.estimate import Estimate
     from tabrl.results.result import Result
 
@@ -33,27 +34,32 @@ def check_paths(out: Path | None, plot: Path | None, *inputs: str | Path | None)
                 raise SettingError(f"That would overwrite the input {source}. Name another file to write.")
 
 
-def write(result: Result, out: Path | None, plot: Path | None) -> None:
+def write(result: Result | GameResult, out: Path | None, plot: Path | None) -> None:
     from tabrl.results.frames import write_table
 
     if out is not None and out.suffix.lower() in _TABLES:
-        write_table(result.to_frame("state" if result.v_by_time is None else "time"), out)
+        by: Any = "state" if getattr(result, "v_by_time", None) is None else "time"
+        write_table(result.to_frame(by), out)
     elif out is not None:
         result.save(out)
     if plot is not None:
         plots.plot(result, plot)
 
 
-def report(result: Result, out: Path | None, plot: Path | None, as_json: bool) -> None:
+def report(result: Result | GameResult, out: Path | None, plot: Path | None, as_json: bool) -> None:
     """Write the result, then describe it."""
     from tabrl.results import display
+    from tabrl.results.result import Result
 
     write(result, out, plot)
     if as_json:
         print_json(result.summary())
         return
     print(result)
-    if result.error_bound is None and result.q is None:  # a solution makes its table of q only on demand
+    if not isinstance(result, Result):
+        if out is None:
+            print("\nAdd --out game.npz to keep it, for tabrl show and tabrl play.")
+    elif result.error_bound is None and result.q is None:  # a solution makes its table of q only on demand
         print()
         print_table(
             result.to_frame().drop(result.actions.columns("action") if result.policy else [], strict=False)

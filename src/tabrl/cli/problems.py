@@ -12,19 +12,23 @@ def problems(
     name: Annotated[str | None, typer.Argument(help="Describe this one in full.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the built-in problems, or describe one and its arguments."""
+    """List the built-in problems and games, or describe one and its arguments."""
     from tabrl import checks
-    from tabrl.problems.builtin import CATALOG
+    from tabrl.games import builtin as games
+    from tabrl.problems import builtin
 
-    texts = {key: inspect.getdoc(build) or "" for key, build in CATALOG.items()}
+    catalog = builtin.CATALOG | games.CATALOG
+    texts = {
+        key: (inspect.getdoc(build) or "").split("\n\nAttributes\n")[0] for key, build in catalog.items()
+    }
     defaults = {
-        key: {item.name: item.default for item in inspect.signature(CATALOG[key]).parameters.values()}
-        for key in (CATALOG if name is None else [checks.choice("The problem", name, CATALOG)])
+        key: {item.name: item.default for item in inspect.signature(catalog[key]).parameters.values()}
+        for key in (catalog if name is None else [checks.choice("The problem", name, catalog)])
     }
     if as_json:
         output.print_json({key: {"description": texts[key], "arguments": defaults[key]} for key in defaults})
     elif name is None:
-        width = max(map(len, CATALOG))
+        width = max(map(len, catalog))
         print("\n".join(f"{key:{width}}  {text.splitlines()[0]}" for key, text in texts.items()))
     else:
         print(f"{texts[name]}\n\nArguments, with their defaults:")

@@ -14,6 +14,7 @@ from tabrl.cli import logs, options, output, progress
 from tabrl.errors import Interrupted
 
 if TYPE_CHECKING:
+    from tabrl.games.result import GameResult
     from tabrl.results.result import Result
 
 _SCHEDULE = "a number, or a schedule such as 'Linear(1,0.1,over=1e5)' or 'Power(0.5)'."
@@ -90,18 +91,18 @@ def policy(name: str | None, observe: Any = None) -> Any:
     )
 
 
-def run(verb: Callable[..., Result], out: Path | None, plot: Path | None, as_json: bool) -> None:
+def run(verb: Callable[..., Result | GameResult], out: Path | None, plot: Path | None, as_json: bool) -> None:
     """Run the verb and report its result, even after Ctrl-C."""
     result = None
     try:
         with progress.bar("Learning") as show:
             result = verb(progress=show)
-        _ = result.scores
+        _ = result.summary()  # its exact figures can take a while
     except KeyboardInterrupt as stop:
         result = stop.result if isinstance(stop, Interrupted) else result
         if result is None:
             raise
-        result.scoring = dict
+        result.skip_scores()
         out = out or Path(f"interrupted-{result.seed}-{result.steps}.npz")
         output.report(result, out, None, as_json)
         print(f"tabrl: interrupted. What was learned is in {out}.", file=sys.stderr)

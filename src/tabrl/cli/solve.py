@@ -7,7 +7,7 @@ import typer
 from tabrl.cli import logs, options, output
 
 if TYPE_CHECKING:
-    from tabrl.planning.api import TerminalValues
+    from tabrl.planning.api import MethodName, TerminalValues
     from tabrl.problems.resolution import ProblemLike
 
 
@@ -54,16 +54,16 @@ def solve(
     The problem may also be a table with a row for each outcome: state, action, next_state, probability,
     reward and perhaps done.
     """
-    from tabrl.planning import api
+    from tabrl import solving
 
     output.check_paths(out, plot, problem, terminal_values)
     model = model_named(problem, columns, arguments, trust)
-    result = api.solve(
+    result = solving.solve(
         model,
         gamma=gamma,
         horizon=options.whole("horizon", horizon),
         terminal_values=None if terminal_values is None else _values(terminal_values, model),
-        method=cast("api.MethodName | None", method),
+        method=cast("MethodName | None", method),
         track=track,
         tol=tol,
         max_iterations=options.whole("max_iterations", max_iterations),

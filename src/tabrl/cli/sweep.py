@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from tabrl.cli import learn, observing, options, output, progress, runs
+from tabrl.cli import games, learn, observing, options, output, progress, runs
 from tabrl.errors import Interrupted, SettingError
 from tabrl.text import printable
 
@@ -23,6 +23,7 @@ def sweep(
     agent: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help=f"One or several of {learn.AGENTS}")
     ] = None,
+    players: games.Players = None,
     seeds: Annotated[str, typer.Option(metavar="N", help="How many, or a list such as 3,5,8.")] = "20",
     gamma: options.Gamma = None,
     steps: runs.Steps = None,
@@ -80,6 +81,7 @@ def sweep(
         check_table_path(table)
     checks.choice("--kind", kind or "curve", ("curve", "heatmap", "ranking"))
     checks.choice("--best", best or "highest", ("highest", "lowest"))
+    source, is_game = games.as_game(options.problem(problem, arguments, trust), players)
     if metric and not measure:  # a misspelling should not cost the whole sweep
         known = [
             "mean_return",
@@ -88,6 +90,7 @@ def sweep(
             "steps",
             "episodes",
             COLUMNS.get(track or "", "value_error"),
+            *(["converged", "profit_gain"] if is_game else []),
         ]
         checks.choice("--metric", metric.rstrip("0123456789").removesuffix("_"), known)
     if keep and not out:
@@ -95,12 +98,16 @@ def sweep(
     if measure and ":" not in measure:
         raise SettingError(f"--measure names a function, as in study.py:measure, not {measure!r}.")
     texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
-    agents = _agents(agent or ["model-based"], {name: from_text(f"[{text}]") for name, text in texts.items()})
+    lists = {name: from_text(f"[{text}]") for name, text in texts.items()}
+    names = [part for name in agent or [] for part in ([name] if "(" in name else name.split(","))]
+    agents = (
+        games.lineups(source, names, players, lists) if is_game else _agents(names or ["model-based"], lists)
+    )
     try:
         with ExitStack() as stack, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* runs failed")  # said below, in full
             result = api.sweep(
-                options.problem(problem, arguments, trust),
+                source,
                 agents,
                 seeds=options.literal(seeds),
                 gamma=gamma,
@@ -165,11 +172,7 @@ def _agents(names: list[str], lists: dict[str, list[Any]]) -> list[Any]:
     from tabrl.experiments.api import variations
     from tabrl.learning.agents.names import as_agent
 
-    bases = [
-        as_agent(runs.named_agent(part))
-        for name in names
-        for part in ([name] if "(" in name else name.split(","))
-    ]
+    bases = [as_agent(runs.named_agent(name)) for name in names]
     known = {name for base in bases for name in base.settings()}
     return [
         agent

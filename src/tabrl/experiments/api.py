@@ -11,23 +11,28 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import PolicyError, SettingError, SolveError
-from tabrl.experiments.copies import Copies
+from tabrl.experiments.copies import Build, Copies
 from tabrl.experiments.executors import Cluster
 from tabrl.experiments.jobs import Job, Measure
-from tabrl.experiments.lineups import Solo
+from tabrl.experiments.lineups import Lineup, Solo, numbered
 from tabrl.experiments.scheduling import carry_out
+from tabrl.experiments.seatings import GameMeasure, seatings
 from tabrl.experiments.sweep import Sweep
 from tabrl.files import PathLike
+from tabrl.games.game import Game
+from tabrl.games.learning import game_budget
+from tabrl.games.resolution import Prebuilt, built, is_game, viewed
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.names import as_agent, with_settings
 from tabrl.learning.api import budget_for, checked_track, control_gamma
+from tabrl.learning.runtime.curves import Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.metrics import Track
 from tabrl.learning.runtime.session import Progress
 from tabrl.learning.views import view_for
 from tabrl.planning.policy_evaluation import policy_values
 from tabrl.planning.threads import cores
-from tabrl.problems.protocol import Problem
+from tabrl.problems.protocol import Playable, Problem
 from tabrl.problems.resolution import ProblemLike, is_builder, opened, resolve
 from tabrl.problems.spaces.bins import Bins
 from tabrl.problems.spaces.view import Observe, View
@@ -57,8 +62,8 @@ def variations(agent: AgentLike, **settings: object) -> list[Agent]:
 
 
 def sweep(
-    problem: ProblemLike,
-    agents: Iterable[AgentLike] | Mapping[str, AgentLike],
+    problem: ProblemLike | Game,
+    agents: Iterable[object] | Mapping[str, object] | AgentLike | None,
     *,
     seeds: int | Iterable[int],
     gamma: float | None = None,
@@ -84,10 +89,11 @@ def sweep(
 
     Parameters
     ----------
-    problem : problem
+    problem : problem or game
         As for `learn`. Each run gets its own copy of an environment, or calls the function that builds it.
     agents : list, or dict by name
-        What to compare; see `variations`.
+        What to compare; see `variations`. On a game each is a lineup, as `learn` takes it, and `.runs()`
+        also has `converged` and, where the game has benchmarks, `profit_gain`.
     seeds : int or list of int
         The seeds, or a count for 0, 1, 2 and so on.
     gamma, steps, episodes, stable, track, points, observe, actions
@@ -115,33 +121,47 @@ def sweep(
     >>> found.runs().columns
     ['agent', 'epsilon', 'seed', 'steps', 'episodes', 'top']
     """
+    workers = cores() if workers is None else checks.count("workers", workers, high=4096)
+    if executor is not None and not (hasattr(executor, "submit") or hasattr(executor, "get_executor")):
+        raise SettingError(f"executor must be a concurrent.futures executor, not {executor!r}.")
+    if measure is not None and not callable(measure):
+        raise SettingError(f"measure must be a function of a run's result, not {measure!r:.60}.")
+    if not isinstance(keep, bool | np.bool_):
+        raise SettingError(f"keep must be True or False, not {keep!r}.")
+
+    def run(
+        resolved: Playable, lineups: Mapping[str, Lineup], budget: Budget, build: Build, **job: Any
+    ) -> Sweep:
+        wanted = _seeds(seeds, MAX_ROWS // (len(budget.stops()) * len(lineups)))
+        copies = Copies(
+            resolved, build if is_builder(problem) and not isinstance(problem, Prebuilt) else None
+        )
+        jobs = {name: Job(copies, lineup, budget, keep=bool(keep), **job) for name, lineup in lineups.items()}
+        return carry_out(resolved, jobs, wanted, workers, executor, out, progress)
+
+    source = built(problem)
+    if is_game(source):
+        if track is not None or policy is not None:
+            raise SettingError("track and policy do not apply to a game. Put a fixed policy in a lineup.")
+        game, build = viewed(source, observe, actions), partial(_game, problem, observe, actions)
+        budget = game_budget(game, steps, episodes, points, stable)
+        return run(game, seatings(game, agents, gamma), budget, build, measure=GameMeasure(measure))
+
     view = View(observe, actions) if policy is None else view_for(policy, observe, actions)
-    with opened(problem, view) as resolved:
+    with opened(source, view) as resolved:
         lineups = _solos(resolved, agents, gamma, policy)
         predicts = next(iter(lineups.values())).policy is not None
         track = checked_track(resolved, track, "predict" if predicts else "learn")  # type: ignore[assignment]
         # A prediction is ranked by its error, so that is found even if its curve was not asked for.
         final_only = track is None and predicts and _has_true_values(resolved, next(iter(lineups.values())))
-
         budget = budget_for(resolved, steps, episodes, points, stable)
-        wanted = _seeds(seeds, MAX_ROWS // (len(budget.stops()) * len(lineups)))
-        workers = cores() if workers is None else checks.count("workers", workers, high=4096)
-        if executor is not None and not (hasattr(executor, "submit") or hasattr(executor, "get_executor")):
-            raise SettingError(f"executor must be a concurrent.futures executor, not {executor!r}.")
-        if measure is not None and not callable(measure):
-            raise SettingError(f"measure must be a function of a run's result, not {measure!r:.60}.")
-        if not isinstance(keep, bool | np.bool_):
-            raise SettingError(f"keep must be True or False, not {keep!r}.")
-
         view = replace(view, known_states=resolved.states)  # which spares each copy the pilot
-        copies = Copies(resolved, partial(resolve, problem, view) if is_builder(problem) else None)
-        jobs = {
-            name: Job(
-                copies, lineup, budget, "error" if final_only else track, measure, bool(keep), final_only
-            )
-            for name, lineup in lineups.items()
-        }
-        return carry_out(resolved, jobs, wanted, workers, executor, out, progress)
+        job = {"track": "error" if final_only else track, "measure": measure, "final_only": final_only}
+        return run(resolved, lineups, budget, partial(resolve, problem, view), **job)
+
+
+def _game(builder: object, observe: Observe, actions: Bins | None) -> Playable:
+    return viewed(built(builder), observe, actions)
 
 
 def _solos(problem: Problem, agents: object, gamma: float | None, policy: object) -> dict[str, Solo]:
@@ -171,13 +191,8 @@ def _named(agents: object) -> dict[str, Agent]:
         named = {str(name): as_agent(agent) for name, agent in agents.items()}
     else:
         listed = agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
-        named = {}
-        for agent in map(as_agent, listed):
-            name, copy = repr(agent), 1
-            while name in named:
-                copy += 1
-                name = f"{agent!r} #{copy}"
-            named[name] = agent
+        chosen = list(map(as_agent, listed))
+        named = dict(zip(numbered(list(map(repr, chosen))), chosen, strict=True))
     if not named:
         raise SettingError("agents is empty: give at least one.")
     return named

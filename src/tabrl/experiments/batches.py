@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tabrl.games.result import GameResult
 from tabrl.results.result import Result
 
 Columns = dict[str, np.ndarray]
@@ -18,7 +19,7 @@ class Batch:
     seeds: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     curves: Columns = field(default_factory=dict)  # each (runs, points)
     measures: Columns = field(default_factory=dict)  # each (runs,)
-    results: dict[int, Result | Path] = field(default_factory=dict)  # by seed, if they are kept
+    results: dict[int, Result | GameResult | Path] = field(default_factory=dict)  # by seed, if they are kept
     failures: dict[int, str] = field(default_factory=dict)
     error: Exception | None = None  # the first failure itself, if any process can rebuild its kind
 

@@ -1,9 +1,11 @@
 """What a sweep compares: who takes the seats in a run."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, cast
 
+from tabrl.games.result import GameResult
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.learner import Player
@@ -18,10 +20,10 @@ Setting = bool | int | float | str | None
 class Lineup(Protocol):
     """It is pickled for workers, and digested for the store."""
 
-    def players(self, problem: Playable) -> Sequence[Player]:
+    def players(self, problem: Any) -> Sequence[Player]:
         """For one run, on this copy of the problem."""
 
-    def result(self, problem: Playable, players: list[Learned]) -> Result:
+    def result(self, problem: Any, players: list[Learned]) -> Result | GameResult:
         """What `learn` would return."""
 
     def text(self) -> str:
@@ -61,3 +63,13 @@ def settings_of(agent: Agent) -> dict[str, Setting]:
     """Plain values as they are, and others, such as schedules, as text."""
     values = agent.settings()
     return {name: v if isinstance(v, Setting) else agent.setting_text(name) for name, v in values.items()}
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """The names, with a number after any that came before."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return distinct

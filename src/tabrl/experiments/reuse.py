@@ -11,6 +11,7 @@ from tabrl import __version__, checks
 from tabrl.digests import digest
 from tabrl.experiments.batches import Batch, joined
 from tabrl.experiments.jobs import Job
+from tabrl.experiments.lineups import Solo
 from tabrl.experiments.store import VERSION, Settings, Store
 from tabrl.files import PathLike
 from tabrl.learning.runtime.learner import Player
@@ -39,7 +40,7 @@ def stored(
     if jobs[0].problem.interpreted and jobs[0].behaviour() != behaviours[0]:
         doubts.append(f"no seed makes {problem.name} repeat itself")
     if doubts:
-        warnings.warn(f"These runs are stored, but none is reused: {doubts[0]}.", stacklevel=4)
+        warnings.warn(f"These runs are stored, but none is reused: {doubts[0]}.", stacklevel=5)
 
     found = []
     for job, own, behaviour in zip(jobs, owns, behaviours, strict=True):
@@ -56,10 +57,9 @@ def stored(
 
 
 def _plain_settings(problem: Playable, job: Job, player: Player) -> Settings:
-    policy = player.policy and (
-        "uniform"
-        if player.policy.uniform
-        else hashlib.sha256(player.policy.policy.to_weights().tobytes()).hexdigest()[:16]
+    fixed = player.policy if isinstance(job.lineup, Solo) else None  # in a game it is a part of the lineup
+    policy = fixed and (
+        "uniform" if fixed.uniform else hashlib.sha256(fixed.policy.to_weights().tobytes()).hexdigest()[:16]
     )
     return {
         "problem": problem.name,

@@ -13,6 +13,7 @@ from tabrl.experiments import executors, reuse
 from tabrl.experiments.batches import Batch, joined
 from tabrl.experiments.executors import Cluster, Task
 from tabrl.experiments.jobs import Job
+from tabrl.experiments.lineups import Solo
 from tabrl.experiments.pickling import Pickled
 from tabrl.experiments.sweep import Entry, Sweep
 from tabrl.files import PathLike
@@ -39,7 +40,7 @@ def carry_out(
     jobs = list(named.values())
     first, total = jobs[0], len(jobs) * len(seeds)
     copies, leaders = first.problem, [job.lineup.players(problem)[0] for job in jobs]
-    predicts = all(player.policy for player in first.lineup.players(problem))
+    predicts = isinstance(first.lineup, Solo) and first.lineup.policy is not None
     travels = executor is not None or (copies.interpreted and min(workers, total) > 1)
     if problem.ran_on != "table" or first.measure or first.keep:  # this also compiles, once and not in a race
         copies.check(problem, lambda one: first.trial(one)[0], travels)
@@ -108,6 +109,6 @@ def _with_failures_told(found: Sweep, total: int) -> Sweep:
     if reports:
         first = printable(reports[0].strip().splitlines()[-1])
         warnings.warn(
-            f"{len(reports):,} of {total:,} runs failed; see .failures. The first: {first}", stacklevel=4
+            f"{len(reports):,} of {total:,} runs failed; see .failures. The first: {first}", stacklevel=5
         )
     return found

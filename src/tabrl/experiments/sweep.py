@@ -16,13 +16,15 @@ from tabrl.errors import FileError, SettingError, suggestion
 from tabrl.experiments import ranking
 from tabrl.experiments.batches import Batch, measured
 from tabrl.experiments.lineups import Setting, settings_of
+from tabrl.experiments.seatings import name_of
 from tabrl.experiments.store import Store
 from tabrl.files import PathLike
+from tabrl.games.files import load_result
+from tabrl.games.lineups import policy_label
 from tabrl.intervals import mean_and_error, mean_interval
 from tabrl.learning.agents.names import as_agent
 from tabrl.learning.runtime.curves import NEVER, Budget
 from tabrl.results import frames
-from tabrl.results.io import load_result
 from tabrl.text import printable
 
 if TYPE_CHECKING:
@@ -141,7 +143,7 @@ class Sweep:
         Parameters
         ----------
         agent : str or agent
-            Its name, as in the column `agent`, or the agent itself.
+            Its name, as in the column `agent`, or the agent or lineup itself.
         seed : int
             The run's seed.
         """
@@ -160,6 +162,8 @@ class Sweep:
         if isinstance(agent, str) and agent in self.entries:
             return agent
         texts = {entry.text: name for name, entry in reversed(self.entries.items())}
+        if isinstance(agent, list | tuple) and (name := name_of(list(map(_text_of, agent)))) in texts:
+            return texts[name]
         with suppress(SettingError, KeyError):
             return texts[as_agent(agent).text()]
         if repr(agent) in self.entries and not hasattr(agent, "text"):
@@ -330,3 +334,9 @@ class Sweep:
     def _repr_html_(self) -> str:
         failures = "".join(f"<p>{escape(line)}</p>" for line in self._failure_lines())
         return f"<div><b>{escape(self._title())}</b>{self.ranking()._repr_html_()}{failures}</div>"
+
+
+def _text_of(entry: object) -> str:
+    with suppress(SettingError):
+        return as_agent(entry).text()
+    return policy_label(entry)

@@ -1,11 +1,12 @@
 """What every game offers to those who learn on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from tabrl.errors import SettingError
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.protocol import Playable
 from tabrl.problems.spaces.labels import Labels
@@ -22,7 +23,6 @@ class GameSeat:
     allowed: np.ndarray | None = None  # with nothing true where the player does not move
     time_limit: int | None = None
     model: MDP | None = None
-    rows: np.ndarray | None = None  # the seat's state for each of the game's, if they differ
     grid: None = None
 
 
@@ -31,11 +31,49 @@ class Multiplayer(Playable, Protocol):
     """A `Game`, or a PettingZoo environment."""
 
     @property
+    def players(self) -> int: ...
+
+    @property
+    def usual_agent(self) -> str | None: ...
+
+    @property
     def seats(self) -> Sequence[GameSeat]: ...
 
     @property
     def endless(self) -> bool:
         """Whether it is known never to end."""
 
-    def policy(self, given: object, player: int) -> Policy | None:
-        """A fixed policy over the player's seat. None stands for a uniform choice among the legal actions."""
+    @property
+    def strategies(self) -> Mapping[str, Callable[[int], object]]:
+        """Named policies, each as a function of the player."""
+
+    def policy(self, given: object, player: int) -> object:
+        """What `FixedPolicy` should follow in the player's seat."""
+
+
+@runtime_checkable
+class HasPolicies(Protocol):
+    """The result of a game, which serves as a policy for each of its seats."""
+
+    @property
+    def policies(self) -> Sequence[Policy]: ...
+
+
+def seated(given: object, players: int, what: str) -> list[object]:
+    """An entry for each seat, from a list or tuple of them, or from one for all."""
+    if not isinstance(given, list | tuple):
+        return [given] * players
+    if len(given) != players:
+        raise SettingError(f"The game has {players} players, so it needs {players} {what}, not {len(given)}.")
+    return list(given)
+
+
+def own_part(given: object, player: int) -> object:
+    """The player's own policy, if `given` is the result of a game."""
+    if not isinstance(given, HasPolicies):
+        return given
+    if player >= len(given.policies):
+        raise SettingError(
+            f"This result has {len(given.policies)} players, and no policy for player {player}."
+        )
+    return given.policies[player]

@@ -69,16 +69,14 @@ def simulate(
 
     with nullcontext() if time_limit == problem.time_limit else run.connection.without_own_limit():
         if wanted is None:
-            affordable, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)
             fewest = BRIEF_PILOT if steps is not None and run.interpreted else PILOT
             play(run, Budget(NEVER, fewest, None), add_up)
-            affordable = affordable if steps is None else min(steps, affordable)
-            wanted = min(max(fewest, affordable * fewest // run.steps), most)
+            wanted = affordable(run, steps)
         play(run, Budget(NEVER, wanted, None), add_up)
     if kept is not None:
         kept.append(np.concatenate(finished))
     details = {"gamma": gamma, "time_limit": time_limit, "episodes": wanted, "seed": seed}
-    estimate = _estimate(
+    estimate = estimate_from(
         np.concatenate(finished), details | ({"unmet_share": sum(unmet) / run.steps} if unmet else {})
     )
     if not any(unmet):
@@ -87,7 +85,13 @@ def simulate(
     return replace(estimate, note="; ".join(filter(None, (estimate.note, note))))
 
 
-def _estimate(returns: np.ndarray, details: dict[str, Any]) -> Estimate:
+def affordable(run: Run, steps: int | None = None) -> int:
+    """The episodes that take a few seconds in all, or at most `steps`, from a run that has had its pilot."""
+    usual, most = (200_000, 10_000) if run.interpreted else (10_000_000, 100_000)
+    return min(max(run.episodes, min(steps or usual, usual) * run.episodes // run.steps), most)
+
+
+def estimate_from(returns: np.ndarray, details: dict[str, Any]) -> Estimate:
     low, high, count = float(returns.min()), float(returns.max()), len(returns)
     if low == high:
         note = (

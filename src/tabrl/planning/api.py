@@ -68,7 +68,9 @@ def solve(
     Parameters
     ----------
     problem : MDP, str or gymnasium.Env
-        A model, the name of a built-in problem, or an environment whose table can be trusted.
+        A model, the name of a built-in problem, or an environment whose table can be trusted. For a
+        zero-sum `Game` of turns between two players, the solution is minimax: each state's value is that of
+        the player to move, the policy serves both, and only `gamma`, `tol` and `max_iterations` apply.
     gamma : float, optional
         The discount, from 0 to 1. It is needed unless the problem has its own.
     horizon : int, optional

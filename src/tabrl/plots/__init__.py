@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,34 +14,44 @@ from tabrl.files import PathLike, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-KINDS = ("curve", "heatmap", "ranking", "grid", "policy", "values", "fit")
+KINDS = ("curve", "heatmap", "ranking", "grid", "policy", "values", "fit", "deviation")
 
 
 def plot(
-    shown: Any, path: PathLike | None = None, *, kind: str | None = None, metric: str | None = None
+    shown: Any,
+    path: PathLike | None = None,
+    *,
+    kind: str | None = None,
+    metric: str | None = None,
+    player: int = 0,
 ) -> Figure:
     """Draw a `Result` or a `Sweep`, and save the picture if `path` (.png, .svg or .pdf) is given.
 
     `kind` is "curve" (learning curves of `metric`), "heatmap" (a sweep over two settings), "ranking"
     (each agent's mean and interval), "grid" (values and
     arrows on a map), "policy" (the action in each two-part state), "values", or "fit" (gain and coverage).
-    By default it is the one that suits best.
+    By default it is the one that suits best. A `GameResult` is drawn as "deviation" (what follows when
+    `player` is forced off the cycle) or "curve".
     """
     import matplotlib
 
-    from tabrl.plots import curves, logs, maps, solves
+    from tabrl.games.result import GameResult
+    from tabrl.plots import curves, games, logs, maps, solves
     from tabrl.results.result import Result
 
     if path is not None:
         check_picture_path(path)
-    if not isinstance(shown, Result) and not hasattr(shown, "ranking"):
+    if not isinstance(shown, Result | GameResult) and not hasattr(shown, "ranking"):
         raise SettingError(f"plot takes a Result or a Sweep, not {type(shown).__name__}.")
     drawings: dict[str, Any] = {
         "curve": curves.of_sweep,
         "heatmap": curves.heatmap,
         "ranking": curves.ranking,
     }
-    if isinstance(shown, Result):
+    if isinstance(shown, GameResult):
+        drawings = {"deviation": partial(games.impulse_response, player=player), "curve": games.curves}
+        kind = kind or (None if games.can_deviate(shown, player) else "curve")
+    elif isinstance(shown, Result):
         possible = {
             "fit": (shown.gain is not None, logs.draw_fit),
             "grid": (shown.grid is not None, maps.grid),

@@ -35,8 +35,8 @@ def of_result(result: Result, metric: str | None) -> Figure:
     known = [name for name in _TITLES if name in history]
     earned = "td_error" if result.q is None else "mean_return" if result.episodes else "reward_per_step"
     metric = checks.choice("metric", metric or (known[-1] if len(known) > 3 else earned), known)
-    figure, axes = _canvas(f"{result.method} on {result.problem}", "steps", metric, result.gamma)
-    _line(axes, history["steps"], history[metric])
+    figure, axes = canvas(f"{result.method} on {result.problem}", "steps", metric, result.gamma)
+    line(axes, history["steps"], history[metric])
     # An optimum is drawn only where it is on the curve's own terms.
     best = result.optimum if metric == "value" else result.scores.get("best_score", result.optimum)
     if best and (metric == "value" or (metric == "mean_return" and best.details.get("gamma") == 1)):
@@ -50,11 +50,11 @@ def of_sweep(sweep: Sweep, metric: str | None) -> Figure:
         return ranking(sweep, metric)
     metric = sweep.metric(metric, curve=True)
     title = f"{sweep.problem}: means over seeds, with 95% bands"
-    figure, axes = _canvas(title, sweep.clock, metric, sweep.gamma)
+    figure, axes = canvas(title, sweep.clock, metric, sweep.gamma)
     for place, ((name,), rows) in enumerate(sweep.means(metric).group_by("agent", maintain_order=True)):
         x, mean, low, high = (rows[column].to_numpy() for column in (sweep.clock, "mean", "low", "high"))
-        line = _line(axes, x, mean, label=name, linestyle=_STYLES[place // 10 % len(_STYLES)])
-        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        drawn = line(axes, x, mean, label=name, linestyle=_STYLES[place // 10 % len(_STYLES)])
+        axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
     _optimum(axes, sweep.optimum(metric))
     if len(sweep.entries) <= 6:
         axes.legend(fontsize="small")
@@ -107,7 +107,7 @@ def _label(sweep: Sweep, metric: str) -> str:
     return metric if metric in sweep.measures else _TITLES.get(metric, metric)
 
 
-def _canvas(title: str, clock: str, metric: str, gamma: float) -> tuple[Figure, Axes]:
+def canvas(title: str, clock: str, metric: str, gamma: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7.5, 4.4), layout="constrained")
     axes = figure.subplots()
     terms = f" at γ = {gamma:g}" if metric.startswith("value") else ""
@@ -118,7 +118,7 @@ def _canvas(title: str, clock: str, metric: str, gamma: float) -> tuple[Figure, 
     return figure, axes
 
 
-def _line(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Line2D:
+def line(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Line2D:
     known = np.isfinite(y)
     return axes.plot(x[known], y[known], marker="o" if known.sum() < 3 else "", **style)[0]
 

@@ -31,11 +31,11 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
     """
     name = os.fspath(name)
     if name in CATALOG:
-        return _call(name, CATALOG[name], arguments)
+        return call(name, CATALOG[name], arguments)
     if name.endswith(".npz") or (
         name not in gymnasium.registry and os.path.isfile(name) and ".py" not in name
     ):
-        return _call(name, lambda: archive.read(name, {"model": MDP.from_saved}), arguments)
+        return call(name, lambda: archive.read(name, {"model": MDP.from_saved}), arguments)
     module, colon, attribute = name.rpartition(":")
     if name.endswith(".py"):
         raise ProblemError(f"Say which object in {name} is the problem, as in {name}:MyEnv.")
@@ -45,7 +45,7 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> gymnasium.Env | M
         if not hasattr(scope, attribute) and attribute in gymnasium.registry:
             return tables.make_env(attribute, arguments)
         found = member(scope, attribute)
-        return _call(name, found if is_builder(found) else lambda: found, arguments)
+        return call(name, found if is_builder(found) else lambda: found, arguments)
 
 
 def resolve(problem: Any, view: View | None = None) -> Problem:
@@ -59,7 +59,7 @@ def resolve(problem: Any, view: View | None = None) -> Problem:
     elif isinstance(problem, str | os.PathLike):
         problem = make(problem)
     elif made:
-        problem = _call(getattr(problem, "__name__", "The problem"), problem, {})
+        problem = call(getattr(problem, "__name__", "The problem"), problem, {})
     if isinstance(problem, gymnasium.Env):
         with ExitStack() as cleanup:
             if made:
@@ -139,7 +139,7 @@ def _registered(name: str, spec: str) -> MDP | None:
         return None if tables.doubt_about(env) else MDP.from_gymnasium(env)
 
 
-def _call(name: str, build: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any] | MDP | Simulator:
+def call(name: str, build: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any] | MDP | Simulator:
     signature = inspect.signature(build)
     try:
         signature.bind(**arguments)

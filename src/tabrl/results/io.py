@@ -16,14 +16,6 @@ from tabrl.results.solution import SampledSolution, Solution
 _TYPES = {kind.__name__: kind for kind in (Fitted, Learned, SampledSolution, Solution)}
 
 
-def load(path: PathLike, *, observe: Callable[[Any], Hashable] | None = None) -> Any:
-    """Read a saved `Result` or `MDP`. Nothing in the file is ever run.
-
-    So a file cannot hold the function that was given as `observe=`: give it again here. Bins are saved.
-    """
-    return observing(archive.read(path, {"result": _from_saved, "model": MDP.from_saved}), observe)
-
-
 def observing(loaded: Any, observe: Callable[[Any], Hashable] | None) -> Any:
     """Hand a result or model that was just loaded the function that its states came from."""
     if observe is not None:
@@ -51,3 +43,9 @@ def _type_in_version_1(header: archive.Header) -> type[Result]:
     if header["method"] == "approximate-dp":
         return SampledSolution
     return Solution if header["steps"] is None else Learned
+
+
+BUILDERS: dict[str, Callable[[archive.Header, archive.Arrays], Any]] = {
+    "result": _from_saved,
+    "model": MDP.from_saved,
+}

@@ -85,6 +85,10 @@ class Result(_Absent):
         """Every estimate that the result holds, by name."""
         return self.scoring()
 
+    def skip_scores(self) -> None:
+        """Go without those that have not been computed yet, as after Ctrl-C."""
+        self.scoring = dict
+
     @property
     def estimate(self) -> Estimate | None:
         """The value of `policy` from the start, at `gamma` and with no time limit."""

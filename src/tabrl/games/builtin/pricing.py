@@ -18,7 +18,7 @@ from tabrl.games.forms.repeated import RepeatedForm, check_size
 from tabrl.games.game import Game
 
 if TYPE_CHECKING:
-    from tabrl.learning.agents.td import QLearning
+    from tabrl.learning.agents.agent import Agent
 
 
 class PricingMarket(Game):
@@ -78,20 +78,25 @@ class PricingMarket(Game):
         self.prices = np.linspace(self.nash_price - reach, self.monopoly_price + reach, count)
         payoffs = self._profits(np.stack(np.meshgrid(*[self.prices] * firms, indexing="ij"), axis=-1))
         self._adopt(RepeatedForm(payoffs, memory, self.prices.round(5).tolist()), "pricing", 0.95)
-        self._against_uniform = payoffs[..., 0].reshape(count, -1).mean(axis=1)
+        self.benchmarks = self.nash_profit, self.monopoly_profit
+        self.usual_agent = "PricingAgent()"
 
-    def agent(self, alpha: float = 0.15, beta: float = 4e-6, gamma: float = 0.95) -> QLearning:
-        """The paper's learner: Q-learning with the step size `alpha`, and ε = exp(−`beta` t).
+    @staticmethod
+    def agent(alpha: float = 0.15, beta: float = 4e-6) -> Agent:
+        """The paper's Q-learner, which is also this game's default, and can play any repeated game.
 
-        Each price starts at what it would earn for ever, at the discount `gamma`, against rivals who
-        price at random. Give `learn` the same `gamma`.
+        Each action starts at what it would earn for ever against rivals who choose at random.
+
+        Parameters
+        ----------
+        alpha : float
+            The step size.
+        beta : float
+            How fast exploration fades: after t steps, ε is exp(−`beta` t).
         """
-        from tabrl.learning.agents.schedules import Exponential
-        from tabrl.learning.agents.td import QLearning
+        from tabrl.games.builtin.pricing_agent import PricingAgent
 
-        epsilon = Exponential(1.0, math.exp(-checks.number("beta", beta, 0, 700)))
-        initial = self._against_uniform[None] / (1 - checks.number("gamma", gamma, 0, 1 - 1e-9))
-        return QLearning(alpha=alpha, epsilon=epsilon, initial=initial)
+        return PricingAgent(alpha=alpha, beta=beta)
 
     def _shares(self, prices: np.ndarray) -> np.ndarray:
         appeal = (self._quality - prices) / self._mu

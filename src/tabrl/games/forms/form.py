@@ -7,12 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tabrl import archive
+from tabrl.errors import ProblemError
 from tabrl.problems.connection import Connection, Request
 from tabrl.problems.protocol import RanOn
 from tabrl.problems.spaces.labels import Labels
 
 MAX_PLAYERS = 32  # the loop is laid out once for each, so compiling takes longer with every one
+MAX_OUTCOMES = 20_000_000  # in an exact analysis
 IDLE = -1  # in a joint action: it is not this player's turn
+
+
+class UnknownChances(ProblemError):
+    """An exact answer needs probabilities that the game does not give."""
 
 
 class Outcomes(NamedTuple):
@@ -59,6 +65,16 @@ class Form(ABC):
     def outcomes(self, states: np.ndarray, actions: np.ndarray) -> Outcomes:
         """What follows each row of the (rows, players) legal `actions`, taken in its state."""
 
+    def begin(self, rng: np.random.Generator) -> int:
+        """Draw a first state."""
+        return int(rng.choice(self.states.size, p=self.start()))
+
+    def move(self, state: int, actions: np.ndarray, rng: np.random.Generator) -> tuple[int, np.ndarray, bool]:
+        """Draw the next state, the rewards, and whether the game ends."""
+        found = self.outcomes(np.array([state]), actions[None])
+        drawn = rng.choice(len(found.row), p=found.probability)
+        return int(found.landing[drawn]), found.rewards[drawn], bool(found.ends[drawn])
+
     @abstractmethod
     def connect(self, request: Request) -> Connection:
         """A connection whose environment has the rules alone, without turns or views."""
@@ -81,3 +97,16 @@ class GameConnection(Connection):
 
     def has_state(self, state: int) -> bool:
         return state < self.form.states.size
+
+
+def ranges(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of some rows of a CSR matrix: for each, its place among `rows`, and in the matrix."""
+    first = indptr[rows].astype(np.int64)
+    counts = indptr[rows + 1].astype(np.int64) - first
+    if counts.sum() > MAX_OUTCOMES:
+        raise ProblemError(
+            f"An exact answer would need more than {MAX_OUTCOMES:,} outcomes. Use a smaller game, or "
+            "policies that choose among fewer actions."
+        )
+    owner = np.arange(len(rows)).repeat(counts)
+    return owner, np.arange(len(owner)) + (first - counts.cumsum() + counts)[owner]

@@ -51,6 +51,12 @@ class RepeatedForm(Form):
         )
 
     @cached_property
+    def against_uniform(self) -> list[np.ndarray]:
+        """For each player, what each action pays on average while the others choose at random."""
+        own = (np.moveaxis(self.payoffs[..., player], player, 0) for player in range(self.players))
+        return [payoffs.reshape(len(payoffs), -1).mean(axis=1) for payoffs in own]
+
+    @cached_property
     def _kept(self) -> np.ndarray:
         return (np.arange(self.states.size) * self._joints % self.states.size).astype(np.int32)
 

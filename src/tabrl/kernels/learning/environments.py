@@ -62,6 +62,12 @@ def reveal(environment: Any, table: QTable, allowed: np.ndarray, state: int) -> 
     """Take in the legal actions of the state just reached, if those show only in play."""
 
 
+@by_type
+def has_left(environment: Any, state: int, player: int) -> bool:
+    """Whether the episode has terminated for this player, though it goes on for others."""
+    return False
+
+
 class Table(NamedTuple):
     slots: np.ndarray  # SLOT
     first: np.ndarray  # each pair's first slot

@@ -8,9 +8,13 @@ from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import inline
 from tabrl.kernels.learning.environments import (
     GO_ON,
+    TRUNCATED,
+    Compiled,
+    Interpreted,
     Outcome,
     Table,
     begin,
+    has_left,
     is_to_move,
     move,
     reward_of,
@@ -19,10 +23,12 @@ from tabrl.kernels.learning.environments import (
 )
 from tabrl.kernels.rng import START, below, draw
 
+WAITING, LEFT = -1, -2
+
 
 class Played(NamedTuple):
     rules: Any  # has `begin`, `move` and `reward_of`
-    turns: Any  # has `takes_turns` and `is_to_move`
+    turns: Any  # has `takes_turns`, `is_to_move` and `has_left`
     views: Any  # has `view`
 
     def begin(self, word: np.uint64) -> tuple[int, int]:
@@ -40,6 +46,9 @@ class Played(NamedTuple):
     def is_to_move(self, state: int, player: int) -> bool:
         return is_to_move(self.turns, state, player)
 
+    def has_left(self, state: int, player: int) -> bool:
+        return has_left(self.turns, state, player)
+
     def view(self, state: int, player: int) -> int:
         return view(self.views, state, player)
 
@@ -56,6 +65,24 @@ class Turns(NamedTuple):
 
     def is_to_move(self, state: int, player: int) -> bool:
         return self.movers[u(state)] == player
+
+
+class Roster(NamedTuple):
+    """Turns and views that Python writes down as it steps. The state says only which row is current."""
+
+    rows: np.ndarray  # (2, players): what each mover sees, or else WAITING or LEFT
+
+    def takes_turns(self) -> bool:
+        return True
+
+    def is_to_move(self, state: int, player: int) -> bool:
+        return self.rows[u(state), player] >= 0
+
+    def has_left(self, state: int, player: int) -> bool:
+        return self.rows[u(state), player] == LEFT
+
+    def view(self, state: int, player: int) -> int:
+        return self.rows[u(state), player]
 
 
 class Views(NamedTuple):
@@ -111,11 +138,10 @@ class Remembered(NamedTuple):
 
 
 class Tabled(NamedTuple):
-    """A model over joint actions, whose reward is a row of `payoffs`."""
+    """A model whose action is the `joint_index` or the mover's, and whose reward is a row of `payoffs`."""
 
     table: Table
     payoffs: np.ndarray  # (rows, players)
-    columns: np.ndarray  # the model's action for each `joint_index`, or with turns for the mover's action
     counts: tuple[int, ...]
     turns: bool
 
@@ -124,16 +150,19 @@ class Tabled(NamedTuple):
 
     def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
         chosen = max(actions) if self.turns else joint_index(actions, self.counts)  # the idle are negative
-        return move(self.table, state, (signed(self.columns[u(chosen)]),), word)
+        return move(self.table, state, (chosen,), word)
 
     def reward_of(self, payoff: float, player: int) -> float:
         return self.payoffs[u(signed(payoff)), player]
 
 
 class Mailed(NamedTuple):
-    """A function for one learner, which finds the actions in one array and leaves the rewards in another."""
+    """A compiled function, which finds the actions in one array, and leaves the rewards in the one behind it.
 
-    function: Any  # `Compiled` or `Interpreted`
+    In place of one learner's action, it is given their address.
+    """
+
+    function: Compiled
     actions: np.ndarray
     rewards: np.ndarray
 
@@ -149,11 +178,35 @@ class Mailed(NamedTuple):
         return self.rewards[player]
 
 
+class Coded(NamedTuple):
+    """Python functions, which take all the actions as one number, and leave the rewards in an array.
+
+    Its digit for a player is 0 if that player is idle, and otherwise the action plus 1.
+    """
+
+    functions: Interpreted
+    bases: tuple[int, ...]  # each player's actions, plus 1
+    rewards: np.ndarray
+
+    def begin(self, word: np.uint64) -> tuple[int, int]:
+        return begin(self.functions, word)
+
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+        code = 0
+        for player in range(len(actions)):
+            code = code * self.bases[player] + max(actions[player] + 1, 0)
+        return move(self.functions, state, (code,), word)
+
+    def reward_of(self, payoff: float, player: int) -> float:
+        return self.rewards[player]
+
+
 class Scored(NamedTuple):
     """Rules that also add up each episode's returns. A player discounts once per move of its own."""
 
     rules: Any
     gamma: float
+    negligible: float  # an episode is cut once no weight is above this
     returns: np.ndarray  # (episodes, players), zeroed
     weights: np.ndarray  # of each player's rewards; negative until its first move
     begun: np.ndarray  # the number of episodes
@@ -166,12 +219,14 @@ class Scored(NamedTuple):
 
     def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
         successor, payoff, signal = move(self.rules, state, actions, word)
+        faded = signal == GO_ON
         for player in range(len(actions)):
             if actions[player] >= 0:
                 self.weights[player] = 1.0 if self.weights[player] < 0 else self.weights[player] * self.gamma
             reward = reward_of(self.rules, payoff, player)
             self.returns[self.begun[0] - 1, player] += abs(self.weights[player]) * reward
-        return successor, payoff, signal
+            faded &= abs(self.weights[player]) <= self.negligible
+        return successor, payoff, TRUNCATED if faded else signal
 
     def reward_of(self, payoff: Any, player: int) -> float:
         return reward_of(self.rules, payoff, player)

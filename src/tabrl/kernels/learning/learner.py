@@ -11,7 +11,7 @@ import numpy as np
 from tabrl.kernels.intrinsics import seldom, u
 from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
-from tabrl.kernels.learning.environments import is_to_move, reveal, reward_of, takes_turns, view
+from tabrl.kernels.learning.environments import has_left, is_to_move, reveal, reward_of, takes_turns, view
 from tabrl.kernels.learning.q_table import QTable, count_visit, pair_index
 from tabrl.kernels.learning.rules.protocol import Transition, looks_ahead, on_truncation, update
 from tabrl.kernels.learning.schedules import Clock, a_step_later
@@ -83,6 +83,8 @@ def observe(
 ) -> Pending:
     """Take in a step, and learn from the player's last move if that is now complete."""
     table, behaviour, rule = learner.table, learner.behaviour, learner.rule
+    left = successor >= 0 and has_left(environment, successor, player)
+    successor = ~successor if left else successor
     reward, terminated = reward_of(environment, payoff, player), successor < 0
     earned = pending.earned + reward
     if is_to_move(environment, moment.state, player):
@@ -115,7 +117,8 @@ def observe(
     if seldom(len(learner.exits) > 0) and next_state != state:
         learner.exits[pair_index(table, state, learned)] = next_state
     own = takes_turns(environment)
-    return Pending(0, NO_ACTION, 0.0, next_action, pending.steps + own, pending.age + own, earned, errors)
+    age = 0 if left else pending.age + own
+    return Pending(0, NO_ACTION, 0.0, next_action, pending.steps + own, age, earned, errors)
 
 
 @inline

@@ -96,7 +96,8 @@ class Session:
         elif self.budget.stable != NEVER:
             capped = "steps" if run.steps >= self.budget.steps else "episodes"
             facts["stopped_by"] = "stable" if run.quiet_steps >= self.budget.stable else capped
-        checkpoints = run.finish()
+        quiet, checkpoints = run.quiet_steps, run.finish()
+        checkpoints[0]["quiet_steps"] = np.array(quiet)
         checkpoints[0]["fingerprint"] = (self.fingerprint or self.witness.fingerprint()).to_array()
         return [self._learned(run, seat, checkpoint, facts) for seat, checkpoint in enumerate(checkpoints)]
 

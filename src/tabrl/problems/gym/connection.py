@@ -42,7 +42,7 @@ def _bridge(
     env: gymnasium.Env[Any, Any], name: str, index_of: Callable[[Any], int], actions: Labels, request: Request
 ) -> Bridge:
     """This runs on every step, so the usual path is a few look-ups."""
-    env_step, send, consult, mask_of = env.step, _sender(actions), request.consult, other_source(env)
+    env_step, send, consult, mask_of = env.step, sender(actions), request.consult, other_source(env)
     note_mask, masks = mask_noter(request, actions)
     attentive = consult is not None or mask_of is not None
     seeds, exact = [request.seed], None
@@ -86,7 +86,7 @@ def _bridge(
     return reset, step
 
 
-def _sender(actions: Labels) -> Callable[[int], Any] | None:
+def sender(actions: Labels) -> Callable[[int], Any] | None:
     """What turns an index into the environment's action, or None if that is the index itself."""
     if not isinstance(actions, Product):
         return None if actions == Range(actions.size) else list(actions).__getitem__

@@ -1,0 +1,1 @@
+"""PettingZoo's two interfaces, as games that can only be stepped."""
