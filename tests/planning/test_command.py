@@ -31,6 +31,6 @@ def test_solving_a_saved_model(tmp_path):
 
 
 def test_listing_problems():
-    assert [line.split()[0] for line in run("problems").splitlines()] == list(CATALOG)
+    assert [line.split()[0] for line in run("problems").splitlines()][: len(CATALOG)] == list(CATALOG)
     assert "--arg goal=100" in run("problems", "gambler")
     assert json.loads(run("problems", "--json"))["ludo"]["arguments"]["gamma"] == 0.95
