@@ -33,11 +33,15 @@ def sales(shop, move):
 
 
 def stakes(capital):
-    return [stake for stake in (1, 2, 5) if stake <= min(capital, 20 - capital)]
+    if capital < 5:
+        return range(1, capital + 1)
+    return [] if capital > 20 else (1,) if capital > 15 else [stake for stake in (1, 2, 5)]  # noqa: C416
 
 
 def bets(capital, stake):
     won = capital + stake == 20
+    if capital == 7:
+        return [(1, 8, 0, False)]
     return [(0.4, capital + stake, won * 1.0, won), (0.6, capital - stake, 0, capital == stake)]
 
 

@@ -1,7 +1,7 @@
 """From a closure over the user's functions to machine code, which is kept on disk."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import FunctionType
@@ -34,21 +34,26 @@ _lock = threading.RLock()
 
 
 def compile_closure(
-    entry: Callable[..., object], signature: object, remedy: str, error: type[TabrlError] = ProblemError
+    entry: Callable[..., object],
+    signature: object,
+    remedy: str,
+    error: type[TabrlError] = ProblemError,
+    listings: Mapping[object, object] | None = None,
 ) -> Compiled:
     """Compile `entry`, a function of tabrl's that calls the user's plain functions, for one signature.
 
     `entry` has Numba's own arithmetic, and may call what `tabrl.kernels` has registered with Numba. Every
     other function that it reaches is the user's. Calling this again costs only a digest, unless code or
     data has changed. What Numba refuses is raised as `error`, which ends in `remedy`. To word a refusal
-    yourself, raise `TypingError("tabrl: ...")` in an overload.
+    yourself, raise `TypingError("tabrl: ...")` in an overload. `listings` has an example item for each of the
+    user's functions whose result `entry` only loops over; those may then return any mix of sequences.
     """
     program = Program(cast(FunctionType, entry))
     key = program.digest, str(signature)
     with _lock:
         if key not in _compiled:
             with explained(program.functions[1:], remedy, error):
-                dispatcher: Any = program.jitted(_jit_for(program))
+                dispatcher: Any = program.jitted(_jit_for(program, listings or {}))
                 if not program.doubts:
                     cache_on_disk(dispatcher, f"{entry.__name__}-{program.digest}", "kernels", "compiler")
                 dispatcher.compile(signature)
@@ -67,7 +72,7 @@ def link(function: FunctionType, remedy: str, error: type[TabrlError]) -> object
 
     def compiled_for(kinds: tuple[object, ...]) -> object:
         with explained(program.functions[1:], remedy, error):
-            entry: Any = program.jitted(_jit_for(program))
+            entry: Any = program.jitted(_jit_for(program, {}))
             dispatcher = entry.py_func()
             dispatcher.compile(kinds)
         return dispatcher
@@ -76,12 +81,13 @@ def link(function: FunctionType, remedy: str, error: type[TabrlError]) -> object
     return numba.types.Opaque(name)
 
 
-def _jit_for(program: Program) -> Jit:
+def _jit_for(program: Program, listings: Mapping[object, object]) -> Jit:
     ambiguities, powers = Ambiguities(), any(has_powers(one.__code__) for one in program.functions[1:])
 
-    def jit(function: FunctionType, depth: int) -> object:
+    def jit(function: FunctionType, original: object, depth: int) -> object:
         if depth == 0:
             return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-        return Stages(ambiguities, powers, is_outermost=depth == 1).jit(function)
+        item = listings.get(original) if depth == 1 else None
+        return Stages(ambiguities, powers, depth == 1, item).jit(function)
 
     return jit

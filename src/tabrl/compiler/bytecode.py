@@ -41,6 +41,8 @@ def refuse_statements(function: FunctionType) -> None:
                 cause = f"it changes `{one.argval}`, and compiled code keeps nothing between calls."
             elif reads and one.argval in ("isinstance", "type") and one.argval not in scope:
                 cause = "a compiled variable has one type, which may not be the one that Python would find."
+            elif one.opname == "GET_YIELD_FROM_ITER":
+                cause = "it has no `yield from`. Loop over the items, and yield each."
             elif one.opname == "PUSH_EXC_INFO":
                 cause = "compiled code cannot handle an exception as Python does. Test with `if` instead."
             elif one.opname == "LOAD_CONST" and getattr(one.argval, "co_name", None) == "<genexpr>":

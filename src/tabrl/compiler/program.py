@@ -16,7 +16,8 @@ from tabrl.digests import digest, names_in, operands
 from tabrl.kernels.users.conversions import EXACT
 from tabrl.kernels.users.sequences import SHARED_BYTES, FrozenList, shared
 
-Jit = Callable[[FunctionType, int], object]  # from a function, and how many calls lie above it
+# From a copy of a function, the function, and its depth: 0 for the entry, 1 below it, and 2 for helpers.
+Jit = Callable[[FunctionType, object, int], object]
 _IMPLEMENTED = (
     "builtins",
     "math",
@@ -117,7 +118,7 @@ class Program:
                     tuple(frozen(one, names, depth) for one in function.__defaults__ or ()) or None
                 )
                 copy.__kwdefaults__ = function.__kwdefaults__
-                dispatchers[function, depth] = jit(copy, depth)
+                dispatchers[function, depth] = jit(copy, function, depth)
                 scope |= {name: frozen(value, names, depth) for name, value in _globals(function).items()}
                 for cell, original in zip(cells, function.__closure__ or (), strict=True):
                     cell.cell_contents = frozen(original.cell_contents, names, depth)

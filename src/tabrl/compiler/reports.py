@@ -24,6 +24,8 @@ def _cause(text: str) -> str:
         return own.group(1)
     if re.search(r">>> (static_)?setitem\((readonly|global list)", text):
         return "compiled code cannot change a global array or list. Work on a copy."
+    if ">>> tuple(" in text:
+        return "a compiled tuple cannot be made from a list. Write out its parts, as in (stock[1], order)."
     if call := re.search(r">>> (.*)", text):
         return f"it does not support {call.group(1)[:200]}."
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]

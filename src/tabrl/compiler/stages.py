@@ -8,6 +8,7 @@ from numba.extending import is_jitted
 
 from tabrl.compiler.ambiguities import Ambiguities
 from tabrl.compiler.editing import Node, statements
+from tabrl.compiler.returns import unify_listings
 from tabrl.compiler.substitution import Substitution
 from tabrl.compiler.unassigned import guard_unassigned
 from tabrl.kernels.internals import ir, pipeline
@@ -21,6 +22,7 @@ class Stages:
     ambiguities: Ambiguities
     has_powers: bool
     is_outermost: bool  # tabrl calls the function, and not the user's code
+    item: object = None  # if it lists items for tabrl, an example of one
 
     def jit(self, function: FunctionType) -> object:
         decorate = numba.njit(
@@ -32,6 +34,8 @@ class Stages:
 
     def with_variables(self, function: Node) -> None:
         guard_unassigned(function)
+        if self.item is not None:
+            unify_listings(function, self.item)
 
     def before_typing(self, function: Node) -> None:
         for statement in statements(function):

@@ -37,6 +37,15 @@ def is_number(kind: Any) -> bool:
     return is_integral(kind) or isinstance(kind, types.Float | _IntOrFloat)
 
 
+def is_like(kind: Any, example: Any) -> bool:
+    """Whether both are numbers, or tuples of numbers with one shape."""
+    if not isinstance(example, types.BaseTuple):
+        return is_number(kind)
+    return (
+        isinstance(kind, types.BaseTuple) and len(kind) == len(example) and all(map(is_like, kind, example))
+    )
+
+
 class Emitter:
     """Writes machine code that raises, naming the user's line that is being compiled."""
 

@@ -14,7 +14,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from tabrl.errors import ProblemError
-from tabrl.kernels.users.conversions import Emitter, is_number
+from tabrl.kernels.users.conversions import Emitter, is_like, is_number
 from tabrl.kernels.users.sequences import uniform
 
 # From the state's address, the words' address and how many fit, to how many are needed.
@@ -45,18 +45,10 @@ def read_label(typing: Any, address: Any, example: Any) -> Any:
     return example(types.intp, example), emit
 
 
-def _is_like(kind: Any, example: Any) -> bool:
-    if not isinstance(example, types.BaseTuple):
-        return is_number(kind)
-    return (
-        isinstance(kind, types.BaseTuple) and len(kind) == len(example) and all(map(_is_like, kind, example))
-    )
-
-
 @intrinsic
 def _write(typing: Any, address: Any, place: Any, value: Any, example: Any) -> Any:
     """Put the numbers in `value` in consecutive words, each with the type of its counterpart in `example`."""
-    if not _is_like(value, example):
+    if not is_like(value, example):
         raise TypingError(
             f"tabrl: states, and actions, must all be like the first, which is {example}, but one is {value}."
         )

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, models, overload, overload_method, register_model, typeof_impl
 
-from tabrl.kernels.users.conversions import Emitter, converter, settled
+from tabrl.kernels.users.conversions import Emitter, converter, is_like, settled
 
 SHARED_BYTES = 2**16  # a larger array is slow to compile into the code
 
@@ -100,6 +100,34 @@ def uniform(typing: Any, items: Any) -> Any:
     if isinstance(items, types.Tuple) and len(items) and (common := typing.unify_types(*items)):
         kind = types.UniTuple(types.unliteral(common), len(items))
     return converter(items, kind)
+
+
+@intrinsic
+def _like(typing: Any, item: Any, example: Any) -> Any:
+    if not is_like(item, example):
+        raise TypingError(f"tabrl: each item that it lists must be like {example}, but one is {item}.")
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def rebuilt(value: Any, kind: Any, wanted: Any) -> Any:
+            if not isinstance(kind, types.BaseTuple):
+                return Emitter(context, builder).convert(value, kind, wanted)
+            parts = cgutils.unpack_tuple(builder, value, len(kind))
+            return context.make_tuple(builder, wanted, list(map(rebuilt, parts, kind, wanted)))
+
+        return rebuilt(arguments[0], item, example)
+
+    return example(item, example), emit
+
+
+def list_like(items: Any, example: Any) -> Any:
+    """A list of `items`, each with the type of `example`."""
+
+
+@overload(list_like, strict=False)
+def _choose_list(items: Any, example: Any) -> Any:
+    if isinstance(items, types.BaseTuple) and not len(items):
+        return lambda items, example: [example for _ in range(0)]
+    return lambda items, example: [_like(item, example) for item in uniform(items)]
 
 
 @intrinsic

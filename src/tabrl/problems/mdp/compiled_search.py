@@ -79,7 +79,8 @@ class CompiledSearch:
         keys = np.array([self._state.integers(state) for state in known])
         examples, widths = (self._state.blank, self._action.blank), (self._state.width, self._action.width)
         closure = listing(actions, events, examples, widths, (MAX_ACTIONS, MAX_EVENTS), BELOW_ZERO)
-        self._function = compile_closure(closure, LISTING, REMEDY).address
+        items: dict[object, object] = {actions: examples[1], events: (0.0, examples[0], 0.0, False)}
+        self._function = compile_closure(closure, LISTING, REMEDY, listings=items).address
 
         size = len(keys)
         self._frontier = search.Frontier(
