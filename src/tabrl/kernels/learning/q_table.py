@@ -18,8 +18,9 @@ from tabrl.kernels.jit import inline, kernel
 # `~action` of the one among them that has been best the longest.
 STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "i4"), ("ties", "u4")])
 PAIR = np.dtype([("q", "f8"), ("visits", "i8")])
-# The run's steps so far, and those at which a state's greedy action was last overtaken.
-WATCH = np.dtype([("now", "i8"), ("changed", "i8")])
+# The run's steps so far, and those at which a state's greedy action was last overtaken. The `offset`
+# is to be added to every estimate that is reported.
+WATCH = np.dtype([("now", "i8"), ("changed", "i8"), ("offset", "f8")])
 
 
 class QTable(NamedTuple):
@@ -114,6 +115,16 @@ def count_visit(table: QTable, state: int, action: int) -> None:
 def set_last_change(table: QTable, step: int) -> None:
     """For a rule whose policy is not the table's greedy one: when that policy last changed."""
     table.watch[0].changed = step
+
+
+@inline
+def offset(table: QTable) -> float:
+    return table.watch[0]["offset"]
+
+
+@inline
+def set_offset(table: QTable, value: float) -> None:
+    table.watch[0]["offset"] = value
 
 
 @inline

@@ -6,7 +6,15 @@ import numpy as np
 
 from tabrl.kernels.intrinsics import signed, u
 from tabrl.kernels.jit import inline, kernel
-from tabrl.kernels.learning.q_table import QTable, best_action, best_count, pair_index, q_value, visits
+from tabrl.kernels.learning.q_table import (
+    QTable,
+    best_action,
+    best_count,
+    offset,
+    pair_index,
+    q_value,
+    visits,
+)
 
 NOTHING, POLICY, ERROR, REGRET = range(4)
 
@@ -40,7 +48,7 @@ def note(notes: Notes, table: QTable, exits: np.ndarray) -> None:
     elif notes.kind == ERROR:
         for state in range(len(reference)):
             if not np.isnan(reference[state, 0]):
-                total += (q_value(table, state, 0) - reference[state, 0]) ** 2
+                total += (q_value(table, state, 0) + offset(table) - reference[state, 0]) ** 2
     elif notes.kind == REGRET:
         for state in range(len(reference)):
             for action in range(table.width):

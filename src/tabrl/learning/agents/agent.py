@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.learning.behaviours import EpsilonGreedy
+from tabrl.kernels.learning.rules.centring import BASELINE, FIRST_REWARDS, CentredRule
 from tabrl.kernels.learning.schedules import Opening
 from tabrl.learning.agents import schedules
 from tabrl.learning.agents.exploration import Exploration
@@ -20,10 +22,13 @@ from tabrl.learning.agents.settings import Settings
 from tabrl.results.result import Result
 
 BY_NAME: dict[str, type[Agent]] = {}
+_RATES = {"alpha", "epsilon", "exploration"}
 
 # Clocked by visits, ε would stay high in rarely seen states, whose low on-policy values then keep them rare.
 # The floor keeps the global clock from starving them.
 ON_POLICY_EPSILON = Power(start=0.4, scale=50_000, end=0.01, by="step")
+# Where optimism explores, more random steps would only hide a distant reward from on-policy values.
+OPTIMISTS_EPSILON = Power(start=0.1, scale=200_000, end=0.01, by="step")
 
 
 def _initial(name: str, value: Any) -> float | np.ndarray:
@@ -127,20 +132,46 @@ class Agent(Settings):
         """What to report, if that is not the table and its greedy actions."""
         return None
 
-    def facts(self, rule: Any) -> dict[str, Any]:
+    def facts(self, memory: Memory) -> dict[str, object]:
         """What the result should also say about the run."""
         return {}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Initialised(Agent):
-    """An agent whose table starts at `initial`."""
+    """An agent whose table starts at `initial`. It is the textbook's, unless it is left to adapt."""
 
-    initial: Any = 0.0
+    optimism: ClassVar[float | None] = 0.0  # of the baseline of its rewards; None if it needs none
+    initial: float | ArrayLike | Result | None = None
+
+    def rule(self, memory: Memory) -> object:
+        rule = self.plain_rule(memory)
+        may_centre = self._has_default_rates() and memory.gamma < 1 and memory.endless is not False
+        if self.optimism is None or not may_centre:
+            return rule
+        arrays = memory.fixed("baseline", 1, BASELINE), memory.fixed("first", FIRST_REWARDS)
+        centred = CentredRule(rule, 1 / (1 - memory.gamma), self.optimism, bool(memory.endless), *arrays)
+        return centred if self.adapts(memory) else rule
+
+    def plain_rule(self, memory: Memory) -> object:
+        """The rule on the rewards as they are."""
+        raise NotImplementedError
+
+    def adapts(self, memory: Memory) -> bool:
+        """Whether the rates and the initial values were all left to tabrl.
+
+        A continued run learns this from its checkpoint, so a rule must declare the same arrays either way.
+        """
+        if self._has_default_rates() and "adapts" not in memory.arrays:
+            memory.fixed("adapts", 1, bool)[0] = self.initial is None
+        return "adapts" in memory.arrays and bool(memory.arrays["adapts"][0])
+
+    def _has_default_rates(self) -> bool:
+        given = self.settings()
+        return all(given[name] == getattr(type(self), name) for name in given.keys() & _RATES)
 
     def initial_values(self) -> float | np.ndarray:
-        initial: float | np.ndarray = self.initial
-        return initial
+        return 0.0 if self.initial is None else cast(float | np.ndarray, self.initial)
 
     def bare(self) -> Self:
         return replace(self, initial=0.0)
@@ -157,6 +188,8 @@ class Explorer(Initialised, _Exploring):
     """An agent that acts ε-greedily on its values, or as `exploration` says."""
 
     controls = True
+    # On-policy values forget their start quickly, and little else explores for them.
+    optimism: ClassVar[float | None] = 8.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -167,5 +200,8 @@ class Explorer(Initialised, _Exploring):
         chances = np.zeros(memory.width)
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
-        epsilon = rate(self.epsilon, memory.gamma)
+        epsilon = rate(self.adapted_epsilon(memory) if self.adapts(memory) else self.epsilon, memory.gamma)
         return EpsilonGreedy(Opening(epsilon) if self.explores_starts() else epsilon, chances)
+
+    def adapted_epsilon(self, memory: Memory) -> float | Schedule:
+        return OPTIMISTS_EPSILON if memory.endless and self.epsilon == ON_POLICY_EPSILON else self.epsilon

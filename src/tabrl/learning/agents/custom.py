@@ -91,7 +91,10 @@ class Custom(Agent):
                 f"{suggestion(name, known)} It has {', '.join(dict.fromkeys(known))}."
             )
         settings = {name: value for name, value in named.items() if value is not None} | settings
-        self._set("_usual", QLearning(**{name: settings[name] for name in usual if name in settings}))
+        self._set(
+            "_usual",
+            QLearning(initial=0.0).replaced({name: settings[name] for name in usual if name in settings}),
+        )
         settings = {name: getattr(self._usual, name) for name in named if name in usual} | settings
         self._set(
             "_own", {name: _checked(name, settings[name]) for name in named if settings.get(name) is not None}
@@ -115,7 +118,7 @@ class Custom(Agent):
         return type(self)(**{"compile": self._compile, **kept, **changes})
 
     def text(self, *, full: bool = True) -> str:
-        shown, defaults = [], QLearning().settings()
+        shown, defaults = [], QLearning(initial=0.0).settings()
         for name, value in self.settings().items():
             if name in _FIXED:
                 shown.append(f"{name}=<{value.__name__} {digest(value)}>" if full else value.__name__)

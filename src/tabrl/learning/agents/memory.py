@@ -36,8 +36,8 @@ class Memory:
     ----------
     width : int
         Columns of the table: the number of actions, or 1 when learning state values.
-    endless : bool
-        Whether the problem is known never to terminate.
+    endless : bool or None
+        Whether the problem never terminates, or None where that is not known.
     table : QTable
         The one that the loop will pass to the rule.
     kept : dict
@@ -52,7 +52,7 @@ class Memory:
         width: int,
         gamma: float,
         time_limit: int | None,
-        endless: bool,
+        endless: bool | None,
         initial: Callable[[int, int], np.ndarray],
     ) -> None:
         self.rows, self.width, self.gamma = rows, width, gamma

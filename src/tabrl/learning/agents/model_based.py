@@ -8,6 +8,7 @@ import numpy as np
 
 from tabrl.kernels.learning.behaviours import EpsilonGreedy
 from tabrl.kernels.learning.rules import counts, dyna, optimism, optimistic_sweeping, prioritized_sweeping
+from tabrl.kernels.learning.rules.one_step import QRule
 from tabrl.kernels.learning.rules.queue import WAITER, Queue
 from tabrl.learning.agents.agent import Agent, Conclusion, Explorer
 from tabrl.learning.agents.counted_model import solve_counts
@@ -42,25 +43,79 @@ def _queue(memory: Memory) -> Queue:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DynaQ(QLearning, name="dyna-q"):
-    """Q-learning that follows each real step with `planning_steps` drawn from the counted model."""
+    """Dyna-Q: Q-learning that also replays steps from a model of what it has seen.
+
+    Each real step makes Q-learning's update, and is counted. Then `planning_steps` more updates are made,
+    each on a pair that was tried before and an outcome drawn in proportion to its counts (Sutton & Barto,
+    section 8.2).
+
+    Parameters
+    ----------
+    alpha : float or schedule
+        The step size α, above 0 and at most 1. The default is `Horizon()`.
+    epsilon : float or schedule
+        The chance of a random action in place of a best one. By default it falls from 1 to 0.1.
+    exploration : Softmax or UCB, optional
+        Another way to choose actions, in place of `epsilon`.
+    initial : float, array or Result, optional
+        The values to start from. By default 0, or where the problem never ends and the settings above are not
+        given either, a level that is taken from the first rewards.
+    planning_steps : int, default 5
+        The replayed steps after each real one.
+
+    Examples
+    --------
+    >>> result = tabrl.learn("forest", tabrl.DynaQ(planning_steps=3), steps=200_000, seed=0)
+    >>> result.policy(0)
+    'wait'
+    """
 
     planning_steps: int = 5
 
-    def rule(self, memory: Memory) -> object:
+    def plain_rule(self, memory: Memory) -> object:
         tried = memory.per_pair("tried", np.int64, holds="pair")
         tried_count = memory.fixed("tried_count", 1, np.int64, holds="pair count")
-        return dyna.DynaRule(super().rule(memory), self.planning_steps, tried, tried_count, _model(memory))
+        learner = QRule(rate(self.alpha, memory.gamma), memory.gamma)
+        return dyna.DynaRule(learner, self.planning_steps, tried, tried_count, _model(memory))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
-    """About `planning_steps` expected updates a step, where values moved most and beyond `threshold`."""
+    """Prioritized sweeping: plan on the counted model, first where values have moved most.
 
+    With the chances p and mean rewards r that the counts suggest,
+
+        Q(s, a) = Σ p(s′ | s, a) [r + γ max Q(s′, ·)]
+
+    is brought up to date for the pairs that lead to the state whose value has changed most (Sutton & Barto,
+    section 8.4).
+
+    Parameters
+    ----------
+    epsilon : float or schedule
+        The chance of a random action in place of a best one. By default it falls from 1 to 0.1.
+    exploration : Softmax or UCB, optional
+        Another way to choose actions, in place of `epsilon`.
+    initial : float, array or Result, optional
+        The values to start from. By default 0.
+    planning_steps : int, default 10
+        The pairs updated after each real step, on average.
+    threshold : float, default 1e-9
+        A change of value up to this size is not passed on.
+
+    Examples
+    --------
+    >>> result = tabrl.learn("forest", tabrl.PrioritizedSweeping(), steps=20_000, seed=0)
+    >>> result.policy(0)
+    'wait'
+    """
+
+    optimism = None  # its updates leave nothing of the initial value
     epsilon: float | Schedule = OFF_POLICY_EPSILON
     planning_steps: int = 10
     threshold: float = 1e-9
 
-    def rule(self, memory: Memory) -> object:
+    def plain_rule(self, memory: Memory) -> object:
         return prioritized_sweeping.SweepingRule(
             memory.gamma,
             self.planning_steps,
@@ -75,9 +130,22 @@ class PrioritizedSweeping(Explorer, name="prioritized-sweeping"):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ModelBased(Agent, name="model-based"):
-    """The default agent: it counts transitions, and plans with optimism about little-tried actions.
+    """The default agent: it needs few steps, and has no settings.
 
-    Its result solves the model that the counts suggest, without the optimism.
+    It counts the transitions that it sees, and plans on the counts by prioritized sweeping. While it learns,
+    an action tried n times is valued at its mean r + γ V(s′) plus a bonus that falls with n, so it goes where
+    it knows least or hopes for most. The bonus follows the rewards and the noise seen, and builds on the
+    optimistic initial model of Szita and Lőrincz.
+
+    Its result solves the counted model without the bonus. So the policy is usually well ahead of the returns
+    that were earned while exploring. It tries every action that it can reach: give it more steps than there
+    are pairs of states and actions.
+
+    Examples
+    --------
+    >>> result = tabrl.learn("river-swim", tabrl.ModelBased(), steps=5000, seed=0)
+    >>> result.policy(0)
+    'right'
     """
 
     controls = True

@@ -44,7 +44,7 @@ class Learner:
         seat, self.agent, gamma, self.policy = player
         width = 1 if self.policy else seat.actions.size
         checks.table_size(rows, width)
-        endless = seat.model is not None and is_endless(seat.model)
+        endless = None if seat.model is None else is_endless(seat.model)
         initial = partial(_initial_values, player, states.size, width)
         self.memory = memory = Memory(rows, width, gamma, seat.time_limit, endless, initial)
         self.cursor = memory.fixed("cursor", 1, learner.CURSOR)
@@ -110,7 +110,9 @@ class Learner:
     @property
     def is_unsettled(self) -> bool:
         """Whether its rule may hold steps of the episode under way, and has not yet learned from them."""
-        return bool(self.cursor["age"][0]) and hasattr(self.rule, "on_truncation")
+        return bool(self.cursor["age"][0]) and hasattr(
+            getattr(self.rule, "inner", self.rule), "on_truncation"
+        )
 
     def settle(self, clock: Clock) -> None:
         """Use the steps of the episode under way, as if it had been truncated."""
@@ -147,6 +149,7 @@ class Learner:
     def greedy(self) -> Conclusion:
         """The table's action values, -inf where not allowed, and each state's best action."""
         q, choices = self.values("q"), np.empty(self.states.size, np.int32)
+        q += q_table.offset(self.table)
         if not np.isfinite(q).all():
             raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
         q[~self.allowed()] = -np.inf

@@ -6,6 +6,7 @@ from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.learner import CURSOR
 from tabrl.kernels.learning.loop import PLACE
 from tabrl.kernels.learning.q_table import WATCH
+from tabrl.kernels.learning.rules.centring import BASELINE, FIRST_REWARDS
 from tabrl.kernels.learning.rules.counts import EDGE, ENDING
 from tabrl.kernels.learning.rules.optimism import OUTLOOK
 from tabrl.kernels.learning.rules.optimistic_sweeping import PROGRESS, SUMS, TOLD
@@ -28,14 +29,21 @@ def upgraded(saved: dict[str, np.ndarray], states: int) -> dict[str, np.ndarray]
         cursor[name] = old[name]
     cursor["state"], cursor["action"] = old["state"].clip(min=0), NO_ACTION
     cursor["next_action"] = np.where(old["state"] < 0, NO_ACTION, old["action"])
-    watch = np.array([(old["steps"][0],) * 2], WATCH)
+    watch = np.array([(old["steps"][0], old["steps"][0], 0.0)], WATCH)
     saved = saved | {"place": place, "cursor": cursor, "watch": watch, "leaders": np.zeros(states, np.int32)}
+    saved |= _textbook(saved)
     if "causes" in saved:
         saved |= {"causes": saved["causes"][:-1], "pool": _edges(saved, states)}
         saved |= _from_counts(saved, states) if "outlook" in saved else {}
     if "backups" in saved:
         saved["backups"] = _recast(saved, "backups", BACKUP)
     return saved
+
+
+def _textbook(saved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Agents did not adapt at their defaults, and go on as they began."""
+    found = {"adapts": np.zeros(1, bool), "baseline": np.zeros(1, BASELINE), "first": np.zeros(FIRST_REWARDS)}
+    return found | ({"repeats": np.zeros(saved["tallies"].shape)} if "tallies" in saved else {})
 
 
 def _recast(saved: dict[str, np.ndarray], name: str, dtype: np.dtype, new: str = "") -> np.ndarray:

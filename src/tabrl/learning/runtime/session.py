@@ -118,7 +118,7 @@ class Session:
         policy = (
             player.policy.policy if player.policy else Policy(learner.states, player.seat.actions, choices)
         )
-        details |= player.agent.facts(learner.rule) | notes
+        details |= player.agent.facts(learner.memory) | notes
         if model and not player.agent.averages:
             details["learned_start_value"] = float((model.start * v).sum())
         result = Learned(

@@ -102,11 +102,14 @@ class DifferentialRule(NamedTuple):
 
     alpha: Rate
     eta: float
+    centred: bool  # whether r̄ starts at the first reward, and not at 0
     average: np.ndarray
     waiting: np.ndarray  # WAITING; alpha is 0 when nothing waits
 
     def update(self, table: QTable, behaviour: Any, step: Transition) -> float:
         last, error = self.waiting[0], 0.0
+        if self.centred and step.clock.step == 0:
+            self.average[0] = step.reward
         if last.alpha > 0:
             error = _settle(self, table, step.state)
         last.state, last.action, last.reward = step.state, step.action, step.reward
