@@ -9,6 +9,8 @@ PARTS = [
     "games",
     "agents",
     "samples",
+    "worst_runs",
+    "regret",
     "planning",
     "building",
     "logs_speed",

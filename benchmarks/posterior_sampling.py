@@ -1,14 +1,15 @@
 """A plain posterior sampler, the default agent's peer for regret. It shares no code with tabrl.
 
 It draws a model from the posterior, solves it, follows its policy for a while, and draws again. A pair's
-successors have a Dirichlet prior of total weight 1, spread evenly over the states and the ending. Its mean
+successors have a light Dirichlet prior, spread evenly over the states and the ending. Its mean
 reward has a normal prior, whose centre and width come from the true rewards: the peer is told their range.
 """
 
 import numba
 import numpy as np
 
-STICKS = 5  # the prior's weight is drawn by stick-breaking; the last piece, 1/16 on average, takes the rest
+PRIOR = 0.25  # in samples
+STICKS = 3  # the prior's weight is drawn by stick-breaking; the last piece, 1/25 on average, takes the rest
 GROWTH = 0.01  # a model is followed for a horizon, or this share of the steps so far if that is longer
 MOST_PATIENT = 0.999  # drawn models hold loops that pay, so they need a discount
 
@@ -63,9 +64,9 @@ def _draw(model, counts, rng):
                 targets[end], chances[end] = successor[outcome], rng.standard_gamma(count)
                 end, samples = end + 1, samples + count
                 total, squares = total + count * paid[outcome], squares + count * paid[outcome] ** 2
-        left = rng.standard_exponential()
+        left = rng.standard_gamma(PRIOR)
         for stick in range(STICKS):
-            chances[end] = left * rng.random() if stick < STICKS - 1 else left
+            chances[end] = left * rng.beta(1.0, PRIOR) if stick < STICKS - 1 else left
             targets[end] = int(rng.random() * (len(starts) + 1))
             end, left = end + 1, left - chances[end]
         chances[rows[pair] : end] /= chances[rows[pair] : end].sum()
@@ -92,5 +93,5 @@ def _solve(drawn, allowed, gamma, values, policy):
                     if rewards[pair] + gamma * ahead > best:
                         best, policy[state] = rewards[pair] + gamma * ahead, action
             change, values[state] = max(change, abs(best - values[state])), best
-        if change <= 1e-4 * np.abs(values).max():
+        if change <= 1e-5 * np.abs(values).max():
             break

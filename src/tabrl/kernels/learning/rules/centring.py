@@ -19,7 +19,7 @@ from tabrl.kernels.learning.schedules import Clock
 
 FIRST_REWARDS = 200
 FAR = 3.0  # spreads from 0
-BASELINE = np.dtype([("reward", "f8"), ("frozen", "i8")])
+BASELINE = np.dtype([("reward", "f8"), ("least_spread", "f8"), ("frozen", "i8")])
 
 
 class CentredRule(NamedTuple):
@@ -62,5 +62,8 @@ def _baseline(rule: CentredRule, reward: float, count: int) -> float:
     searching = spread == 0 and median < 0 and count == len(first)
     if not rule.endless and (searching or abs(median) <= FAR * spread):
         return 0.0
+    # A baseline that rose and fell again would leave the pairs tried meanwhile looking bad.
+    if spread and count < len(first):
+        spread = rule.baseline[0].least_spread = min(spread, rule.baseline[0].least_spread or spread)
     # Even a trace of optimism makes the least tried action the greedy one.
     return median + rule.optimism * (spread or 1e-9 * abs(median))
