@@ -5,11 +5,11 @@ import os
 import numpy as np
 import pytest
 
-from tabrl.kernels.learning.alias import SLOT, pair_up
+from tabrl.kernels.learning.alias import alias_table
 
 
 @pytest.mark.bounds
 @pytest.mark.skipif(not os.environ.get("NUMBA_BOUNDSCHECK"), reason="only with bounds checks on")
 def test_an_index_out_of_bounds_raises():
     with pytest.raises(IndexError):
-        pair_up(np.zeros(2, SLOT), np.array([0, 3]), np.ones(9)[:2])
+        alias_table(np.array([0, 3]), np.zeros(9, np.int32)[:2], 0.0, np.ones(9)[:2])

@@ -86,8 +86,8 @@ def test_a_killed_sweep_is_completed_by_two_at_once(tmp_path):
 def test_the_kernel_cache_is_shared_repaired_and_optional(tmp_path):
     code = (
         "import logging, sys, numpy as np; logging.basicConfig(level='INFO', stream=sys.stdout)\n"
-        "from tabrl.kernels.learning.alias import SLOT, pair_up\n"
-        "slots = np.zeros(2, SLOT); pair_up(slots, np.array([0, 2]), np.array([0.5, 1.5]))\n"
+        "from tabrl.kernels.learning.alias import alias_table\n"
+        "slots = alias_table(np.array([0, 2]), np.arange(2), 0.0, np.array([0.25, 0.75]))\n"
         "assert slots['cut'][0] == 2**63"
     )
 
@@ -97,7 +97,7 @@ def test_the_kernel_cache_is_shared_repaired_and_optional(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         assert any(pool.map(compiles, [tmp_path] * 2))
     assert not compiles(tmp_path)
-    (stored,) = tmp_path.glob("*/*pair_up*")
+    (stored,) = tmp_path.glob("*/*alias.fill*")
     stored.write_bytes(stored.read_bytes()[:-9])
     assert compiles(tmp_path)
     assert compiles(stored / "cannot be a folder")

@@ -97,3 +97,14 @@ def each(typing: Any, function: Any, columns: Any, shared: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, results)
 
     return types.Tuple([call.return_type for call in calls])(function, columns, shared), emit
+
+
+@intrinsic
+def opaque(typing: Any, number: Any) -> Any:
+    """The integer, hidden from the optimiser. As a counter, it keeps a short loop from being unrolled."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", arguments, side_effect=False)
+
+    return types.int64(types.int64), emit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import either, u, wide_product
+from tabrl.kernels.intrinsics import either, signed, u, wide_product
 from tabrl.kernels.jit import inline, kernel
 
 # One column of an alias table, with both of its outcomes, so that a draw touches one cache line.
@@ -11,44 +11,74 @@ SLOT = np.dtype([("cut", "u8"), ("successors", "i8"), ("reward", "f8", 2)])
 
 
 def alias_table(
-    first: np.ndarray, successor: np.ndarray, reward: np.ndarray | float, shares: np.ndarray
+    indptr: np.ndarray,
+    successor: np.ndarray,
+    reward: np.ndarray | float,
+    probability: np.ndarray,
+    each: int = 0,
 ) -> np.ndarray:
-    """Slots for groups of outcomes that start at `first`. `shares` average 1 in each, and are used up."""
-    slots = np.zeros(len(successor) + 1, SLOT)  # the spare one keeps even an empty last group in bounds
-    slots["successors"][:-1] = successor.astype(np.int64) << 32 | successor.astype(np.uint32)
-    slots["reward"][:-1] = np.reshape(reward, (-1, 1))
-    if shares.min() < 1 - 1e-15:
-        pair_up(slots, first, shares)
+    """Slots for groups of outcomes, given as in a CSR matrix. A `reward` of one column is by group.
+
+    A group's slots lie where its outcomes do. With `each`, every group is padded to that many, and slot k of
+    group g lies at k × groups + g: a draw then picks its slot before it knows the group.
+    """
+    groups, counts = len(indptr) - 1, np.diff(indptr)
+    slots = np.zeros((each * groups or len(successor)) + 1, SLOT)  # the spare keeps an empty group in bounds
+    by_group = np.ndim(reward) != 1
+    columns = (
+        (indptr, np.int64),
+        (successor, np.int32),
+        (np.broadcast_to(reward, (groups, 1)) if by_group else reward, float),
+        (probability, float),
+    )
+    arrays = [np.ascontiguousarray(column, dtype).ravel().view() for column, dtype in columns]
+    for array in arrays:
+        array.flags.writeable = False  # so that one compiled version serves all
+    fill(slots, *arrays, by_group, each, np.empty(counts.max(initial=each)))
     return slots
 
 
 @inline
-def sample(slots: np.ndarray, first: int, count: int, word: np.uint64) -> tuple[int, float]:
+def sample(slots: np.ndarray, first: int, count: int, word: np.uint64, stride: int = 1) -> tuple[int, float]:
     place, fraction = wide_product(word, count)
-    slot = slots[u(first) + place]
+    slot = slots[place * u(stride) + u(first)]
     aliased = fraction >= slot.cut
     successor = either(aliased, slot.successors >> 32, slot.successors << 32 >> 32)
     return successor, slot.reward[u(aliased)]
 
 
 @kernel
-def pair_up(slots: np.ndarray, first: np.ndarray, shares: np.ndarray) -> None:
-    """Make alias tables of slots that each hold their own outcome twice. `shares` average 1 in each group."""
-    for group in range(len(first) - 1):
-        end = first[group + 1]
-        giver = scan = first[group]
-        while scan < end:
+def fill(
+    slots: np.ndarray,
+    indptr: np.ndarray,
+    successor: np.ndarray,
+    reward: np.ndarray,
+    probability: np.ndarray,
+    by_group: bool,
+    each: int,
+    shares: np.ndarray,
+) -> None:
+    groups = len(indptr) - 1
+    for group in range(groups):
+        begin, count = indptr[group], indptr[group + 1] - indptr[group]
+        size, first, stride = (each, group, groups) if each else (count, begin, 1)
+        for place in range(size if count else 0):  # each starts with its own outcome, twice
+            outcome, slot = begin + place * (place < count), slots[first + place * stride]
+            slot.successors = signed(successor[outcome]) << 32 | signed(successor[outcome]) & 0xFFFFFFFF
+            slot.reward[0] = slot.reward[1] = reward[group if by_group else outcome]
+            shares[place] = probability[outcome] * size if place < count else 0.0
+        giver = 0
+        for scan in range(size if count else 0):
             taker = scan
-            scan += 1
             # A giver that has itself dropped below 1, and that the scan has passed, takes next.
-            while taker < scan and shares[taker] < 1:
-                while giver < end and shares[giver] < 1:
+            while taker <= scan and shares[taker] < 1:
+                while giver < size and shares[giver] < 1:
                     giver += 1
-                if giver == end:
+                if giver == size:
                     break
-                slot = slots[taker]
+                slot, alias = slots[first + taker * stride], slots[first + giver * stride]
                 slot.cut = np.uint64(shares[taker] * 2.0**64)
-                slot.successors = slots[giver].successors << 32 | slot.successors & 0xFFFFFFFF
-                slot.reward[1] = slots[giver].reward[0]
+                slot.successors = alias.successors << 32 | slot.successors & 0xFFFFFFFF
+                slot.reward[1] = alias.reward[0]
                 shares[giver] -= 1 - shares[taker]
                 taker = giver

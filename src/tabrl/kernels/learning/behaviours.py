@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import seldom, signed, u
+from tabrl.kernels.intrinsics import opaque, seldom, signed, u
 from tabrl.kernels.jit import by_type, inline, kernel
 from tabrl.kernels.learning.alias import sample
+from tabrl.kernels.learning.elementary import exp, log
 from tabrl.kernels.learning.q_table import (
     QTable,
     best_action,
@@ -16,11 +17,12 @@ from tabrl.kernels.learning.q_table import (
     legal_count,
     max_value,
     q_value,
+    ranked,
     sole_best,
     state_visits,
     visits,
 )
-from tabrl.kernels.learning.schedules import Clock, Opening, Rate, rate_at
+from tabrl.kernels.learning.schedules import Bracketed, Clock, Opening, Rate, happens, rate_at
 from tabrl.kernels.rng import again, below, unit
 
 NO_ACTION = -1
@@ -34,16 +36,7 @@ def weigh(behaviour: Any, table: QTable, state: int, clock: Clock) -> None:
 @by_type
 def choose(behaviour: Any, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
     """An action drawn with the random `word`, or NO_ACTION."""
-    weigh(behaviour, table, state, clock)
-    left, chosen = unit(word), NO_ACTION
-    for place in range(legal_count(table, state)):
-        action = legal_action(table, state, place)
-        if behaviour.chances[u(action)] > 0:
-            chosen = action
-            left -= behaviour.chances[u(action)]
-            if left < 0:
-                break
-    return chosen
+    raise NotImplementedError
 
 
 @by_type
@@ -66,12 +59,11 @@ def column(behaviour: Any, action: int) -> int:
 class EpsilonGreedy(NamedTuple):
     """Any legal action with probability ε, and otherwise one of the best (Sutton & Barto, section 2.2)."""
 
-    epsilon: Rate | Opening
+    epsilon: Rate | Bracketed | Opening
     chances: np.ndarray
 
     def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
-        epsilon = rate_at(self.epsilon, clock, state_visits(table, state))
-        if signed(word >> u(11)) < signed(epsilon * 2.0**53):
+        if happens(self.epsilon, clock, state_visits(table, state), word):
             count = legal_count(table, state)
             return NO_ACTION if seldom(count == 0) else legal_action(table, state, below(again(word), count))
         if sole_best(table, state) >= 0:
@@ -94,14 +86,23 @@ class Boltzmann(NamedTuple):
     temperature: Rate
     chances: np.ndarray
 
+    def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
+        return _drawn(self.chances, _exponentials(self, table, state, clock), table, state, word)
+
     def weigh(self, table: QTable, state: int, clock: Clock) -> None:
-        temperature = max(rate_at(self.temperature, clock, state_visits(table, state)), 1e-300)
-        for place in range(legal_count(table, state)):
-            action = legal_action(table, state, place)
-            self.chances[action] = math.exp(
-                (q_value(table, state, action) - max_value(table, state)) / temperature
-            )
-        _normalise(self.chances, table, state)
+        _divide(self.chances, _exponentials(self, table, state, clock), table, state)
+
+
+@inline
+def _exponentials(behaviour: Boltzmann, table: QTable, state: int, clock: Clock) -> float:
+    """Fill `chances` up to a factor, and return their sum."""
+    coldness = 1 / max(rate_at(behaviour.temperature, clock, state_visits(table, state)), 1e-300)
+    count, top, total, place = legal_count(table, state), max_value(table, state), 0.0, 0
+    while place < count:
+        action = legal_action(table, state, place)
+        behaviour.chances[u(action)] = weight = exp((q_value(table, state, action) - top) * coldness)
+        total, place = total + weight, opaque(place + 1)
+    return total
 
 
 class UpperBound(NamedTuple):
@@ -110,28 +111,60 @@ class UpperBound(NamedTuple):
     c: float
     chances: np.ndarray
 
+    def choose(self, table: QTable, state: int, clock: Clock, word: np.uint64) -> int:
+        top, rest, first = _upper_bounds(self, table, state)
+        if seldom(not top > rest):
+            return _drawn(self.chances, _mark(self.chances, top, table, state), table, state, word)
+        return first
+
     def weigh(self, table: QTable, state: int, clock: Clock) -> None:
-        top, spread = -np.inf, math.log(max(state_visits(table, state), 1))
-        for place in range(legal_count(table, state)):
-            action = legal_action(table, state, place)
-            tries = visits(table, state, action)
-            self.chances[action] = (
-                q_value(table, state, action) + self.c * math.sqrt(spread / tries) if tries else np.inf
-            )
-            top = max(top, self.chances[action])
-        for place in range(legal_count(table, state)):
-            action = legal_action(table, state, place)
-            self.chances[action] = self.chances[action] == top
-        _normalise(self.chances, table, state)
+        top, _, _ = _upper_bounds(self, table, state)
+        _divide(self.chances, _mark(self.chances, top, table, state), table, state)
 
 
 @inline
-def _normalise(chances: np.ndarray, table: QTable, state: int) -> None:
+def _upper_bounds(behaviour: UpperBound, table: QTable, state: int) -> tuple[float, float, int]:
+    """Fill `chances` with the bounds, and return them `ranked`."""
+    spread = behaviour.c * math.sqrt(log(max(state_visits(table, state), 1)))
+    count, top, rest, first, place = legal_count(table, state), -np.inf, -np.inf, 0, 0
+    while place < count:
+        action = legal_action(table, state, place)
+        tries = visits(table, state, action)
+        bound = (
+            np.inf if seldom(tries == 0) else q_value(table, state, action) + spread * (1 / math.sqrt(tries))
+        )
+        behaviour.chances[u(action)], place = bound, opaque(place + 1)
+        top, rest, first = ranked(bound, action, top, rest, first)
+    return top, rest, first
+
+
+@inline
+def _mark(chances: np.ndarray, top: float, table: QTable, state: int) -> float:
+    """Replace each entry by whether it is `top`, and count those that are."""
     total = 0.0
     for place in range(legal_count(table, state)):
-        total += chances[legal_action(table, state, place)]
+        action = u(legal_action(table, state, place))
+        chances[action] = chances[action] == top
+        total += chances[action]
+    return total
+
+
+@inline
+def _drawn(chances: np.ndarray, total: float, table: QTable, state: int, word: np.uint64) -> int:
+    """It counts the actions that the draw passes, since stopping at the right one would be mispredicted."""
+    if seldom(not total > 0):
+        return NO_ACTION
+    last, mark, running, passed, place = legal_count(table, state) - 1, unit(word) * total, 0.0, 0, 0
+    while place < last:
+        running += chances[u(legal_action(table, state, place))]
+        passed, place = passed + (running <= mark), opaque(place + 1)
+    return legal_action(table, state, passed)
+
+
+@inline
+def _divide(chances: np.ndarray, total: float, table: QTable, state: int) -> None:
     for place in range(legal_count(table, state)):
-        chances[legal_action(table, state, place)] /= total
+        chances[u(legal_action(table, state, place))] /= total
 
 
 class Follow(NamedTuple):

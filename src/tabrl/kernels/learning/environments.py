@@ -72,6 +72,7 @@ class Table(NamedTuple):
     slots: np.ndarray  # SLOT
     first: np.ndarray  # each pair's first slot
     each: int  # slots per pair where all have the same number, which saves reading `first`; else 0
+    pairs: int
     starts: np.ndarray  # SLOT
     width: int
 
@@ -85,11 +86,12 @@ class Table(NamedTuple):
         if self.each == 1:
             slot = self.slots[u(pair)]
             return slot.successors >> 32, slot.reward[0], GO_ON
-        first, count = pair * self.each, self.each
+        word = again(again(word))
         if seldom(self.each == 0):
             first = self.first[u(pair)]
-            count = self.first[u(pair + 1)] - first
-        successor, reward = sample(self.slots, first, count, again(again(word)))
+            successor, reward = sample(self.slots, first, self.first[u(pair + 1)] - first, word)
+        else:
+            successor, reward = sample(self.slots, pair, self.each, word, self.pairs)
         return successor, reward, GO_ON
 
 

@@ -12,7 +12,7 @@ from tabrl.kernels.intrinsics import seldom, u
 from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION, choose, column
 from tabrl.kernels.learning.environments import has_left, is_to_move, reveal, reward_of, takes_turns, view
-from tabrl.kernels.learning.q_table import QTable, count_visit, pair_index
+from tabrl.kernels.learning.q_table import QTable, at_step, count_visit, fetch, pair_index
 from tabrl.kernels.learning.rules.protocol import Transition, looks_ahead, on_truncation, update
 from tabrl.kernels.learning.schedules import Clock, a_step_later
 from tabrl.kernels.rng import PLAYER, STRIDE, draw
@@ -70,6 +70,13 @@ def act(player: int, learner: Learner, pending: Pending, environment: Any, momen
 
 
 @inline
+def foresee(player: int, learner: Learner, environment: Any, successor: int) -> int:
+    if successor >= 0 and is_to_move(environment, successor, player):
+        fetch(learner.table, view(environment, successor, player))
+    return 0
+
+
+@inline
 def observe(
     player: int,
     learner: Learner,
@@ -111,14 +118,19 @@ def observe(
     transition = Transition(
         state, learned, action, reward, next_state, ahead, terminated, is_last and not terminated, clock, word
     )
-    table.watch[0].now = moment.clock.step + 1
-    errors = pending.errors + update(rule, table, behaviour, transition)
+    errors = pending.errors + update(rule, at_step(table, moment.clock.step + 1), behaviour, transition)
     count_visit(table, state, learned)
     if seldom(len(learner.exits) > 0) and next_state != state:
         learner.exits[pair_index(table, state, learned)] = next_state
-    own = takes_turns(environment)
-    age = 0 if left else pending.age + own
-    return Pending(0, NO_ACTION, 0.0, next_action, pending.steps + own, age, earned, errors)
+    if takes_turns(environment):
+        return Pending(
+            0, NO_ACTION, 0.0, next_action, pending.steps + 1, 0 if left else pending.age + 1, earned, errors
+        )
+    # What is passed on unchanged costs the loop no register.
+    next_action = next_action if looks_ahead(rule) else pending.next_action
+    return Pending(
+        pending.state, pending.action, pending.reward, next_action, pending.steps, pending.age, earned, errors
+    )
 
 
 @inline
@@ -135,7 +147,12 @@ def end_episode(
         last = Clock(own.step - 1, own.episode, own.endings, own.age)
         behaviour = learner.behaviour
         errors += on_truncation(
-            learner.rule, learner.table, behaviour, state, column(behaviour, action), last
+            learner.rule,
+            at_step(learner.table, clock.step),
+            behaviour,
+            state,
+            column(behaviour, action),
+            last,
         )
     learner.cursor[0].banked += pending.earned
     return Pending(0, NO_ACTION, 0.0, NO_ACTION, pending.steps, 0, 0.0, errors)

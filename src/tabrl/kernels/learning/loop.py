@@ -9,7 +9,18 @@ from tabrl.kernels.intrinsics import copy_bytes, each, seldom, u
 from tabrl.kernels.jit import inline, kernel
 from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.environments import GO_ON, TRUNCATED, begin, move
-from tabrl.kernels.learning.learner import STUCK, Learner, Moment, act, end_episode, observe, pause, resume
+from tabrl.kernels.learning.learner import (
+    STUCK,
+    Learner,
+    Moment,
+    act,
+    end_episode,
+    foresee,
+    observe,
+    pause,
+    resume,
+)
+from tabrl.kernels.learning.rules.protocol import looks_ahead
 from tabrl.kernels.learning.schedules import Clock
 from tabrl.kernels.learning.tracking import Notes, is_full, note
 from tabrl.kernels.rng import STRIDE, draw
@@ -117,6 +128,7 @@ def _advance(
 
             # Each player learns from its last move, if that is complete.
             word = draw(position + STRIDE)
+            each(foresee, (learners,), (environment, successor))
             is_last = (signal == TRUNCATED) | (step + 1 - began >= time_limit)
             pending = each(
                 observe, (learners, pending, actions), (environment, moment, successor, payoff, is_last)
@@ -152,7 +164,7 @@ def _first(actions: tuple[int, ...], missing: int) -> int:
 
 @inline
 def _next_action(player: int, learner: Learner, pending: Any) -> int:
-    return pending.next_action
+    return pending.next_action if looks_ahead(learner.rule) else NO_ACTION
 
 
 @inline

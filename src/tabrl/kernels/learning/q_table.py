@@ -11,32 +11,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.intrinsics import either, signed, u
+from tabrl.kernels.intrinsics import either, opaque, prefetch, seldom, signed, u
 from tabrl.kernels.jit import inline, kernel
 
 # `rest` is at least every value but the leader's. `leader` is the best action. If there are `ties`, it is
 # `~action` of the one among them that has been best the longest.
 STATE = np.dtype([("top", "f8"), ("rest", "f8"), ("visits", "i8"), ("leader", "i4"), ("ties", "u4")])
 PAIR = np.dtype([("q", "f8"), ("visits", "i8")])
-# The run's steps so far, and those at which a state's greedy action was last overtaken. The `offset`
-# is to be added to every estimate that is reported.
-WATCH = np.dtype([("now", "i8"), ("changed", "i8"), ("offset", "f8")])
+# The step on which a state's greedy action was last overtaken, and what to add to every reported estimate.
+WATCH = np.dtype([("changed", "i8"), ("offset", "f8")])
+_CACHED_PAIRS, _PER_LINE, _FETCHED = 2**15, 64 // PAIR.itemsize, 32
 
 
 class QTable(NamedTuple):
     states: np.ndarray  # STATE
     pairs: np.ndarray  # PAIR, at `pair_index`
-    tied: np.ndarray  # each state's row starts with its best actions
-    legal: np.ndarray  # each state's row starts with its legal actions
+    tied: np.ndarray  # a state's row starts with its best actions, if there are several
+    legal: np.ndarray  # and here with its legal actions, unless those are all
     legal_counts: np.ndarray
     watch: np.ndarray  # WATCH
     width: int
+    now: int  # the run's steps, this one included; 0 outside an update
 
 
 def empty(pairs: np.ndarray, watch: np.ndarray, width: int) -> QTable:
     """A table over `pairs`, in which no state is ranked until it gets its legal actions."""
     rows, tied, legal = len(pairs) // width, np.zeros(len(pairs), np.uint32), np.zeros(len(pairs), np.uint32)
-    return QTable(np.zeros(rows, STATE), pairs, tied, legal, np.zeros(rows, np.uint32), watch, width)
+    return QTable(np.zeros(rows, STATE), pairs, tied, legal, np.zeros(rows, np.uint32), watch, width, 0)
+
+
+@inline
+def at_step(table: QTable, now: int) -> QTable:
+    return QTable(
+        table.states, table.pairs, table.tied, table.legal, table.legal_counts, table.watch, table.width, now
+    )
 
 
 @inline
@@ -74,6 +82,8 @@ def legal_count(table: QTable, state: int) -> int:
 @inline
 def legal_action(table: QTable, state: int, place: int) -> int:
     """One of the state's `legal_count` actions, in rising order."""
+    if legal_count(table, state) == table.width:
+        return place
     return signed(table.legal[pair_index(table, state, place)])
 
 
@@ -102,7 +112,22 @@ def best_count(table: QTable, state: int) -> int:
 @inline
 def best_action(table: QTable, state: int, place: int) -> int:
     """One of the state's `best_count` best actions, in rising order."""
+    if sole_best(table, state) >= 0:
+        return sole_best(table, state)
+    if best_count(table, state) == table.width:
+        return place
     return signed(table.tied[pair_index(table, state, place)])
+
+
+@inline
+def fetch(table: QTable, state: int) -> None:
+    """Start loading a state that is about to be used, if the table is too large to be in the cache."""
+    if seldom(len(table.pairs) > _CACHED_PAIRS):
+        prefetch(table.states, state)
+        place = 0
+        while place < min(table.width, _FETCHED) + _PER_LINE - 1:
+            prefetch(table.pairs, state * table.width + place)
+            place = opaque(place + _PER_LINE)
 
 
 @inline
@@ -137,7 +162,7 @@ def assign(table: QTable, state: int, action: int, new: float) -> None:
     else:
         crossed = (new != old) & ((new >= entry.top) | (old >= entry.top))
         entry.rest = new if new > entry.rest else entry.rest
-    if crossed:
+    if seldom(crossed):
         rank(table, state)
 
 
@@ -157,23 +182,42 @@ def assign_unranked(table: QTable, state: int, action: int, new: float) -> None:
 
 @inline
 def rank(table: QTable, state: int) -> None:
-    place = ties = 0
+    count, place, first = legal_count(table, state), 0, 0
     top = rest = -np.inf
-    while place < legal_count(table, state):  # rows are short: a `for` would be unrolled, at a loss
-        action = legal_action(table, state, place)
-        q = q_value(table, state, action)
-        ties = either(q > top, 0, ties)
-        table.tied[pair_index(table, state, ties)] = action
-        ties, place = ties + (q >= top), place + 1
-        lesser = q if q < top else top
-        rest = lesser if lesser > rest else rest
-        top = q if q > top else top
-    entry, watch, first = table.states[u(state)], table.watch[0], best_action(table, state, 0)
+    if count == table.width:  # the usual case, with no list to read
+        while place < count:
+            top, rest, first = ranked(q_value(table, state, place), place, top, rest, first)
+            place = opaque(place + 1)
+    while place < count:
+        action = signed(table.legal[pair_index(table, state, place)])
+        top, rest, first = ranked(q_value(table, state, action), action, top, rest, first)
+        place = opaque(place + 1)
+    entry, watch = table.states[u(state)], table.watch[0]
     before = max(signed(entry.leader), ~signed(entry.leader))
-    leader = either((ties > 1) & (q_value(table, state, before) == top), before, first)
-    watch.changed = either(leader == before, watch.changed, watch.now)
-    entry.top = top if place else 0.0
-    entry.rest, entry.ties, entry.leader = rest, ties, either(ties == 1, leader, ~leader)
+    if top > rest:
+        entry.top, entry.ties, entry.leader, leader = top, 1, first, first
+    else:
+        entry.top, entry.ties = top if count else 0.0, _list_ties(table, state, top)
+        leader = either(q_value(table, state, before) == top, before, table.tied[pair_index(table, state, 0)])
+        entry.leader = ~leader
+    entry.rest, watch.changed = rest, max(watch.changed, either(leader == before, 0, table.now))
+
+
+@inline
+def ranked(q: float, action: int, top: float, rest: float, first: int) -> tuple[float, float, int]:
+    """The two highest values and the first action with the highest, now with one more action."""
+    lesser = q if q < top else top
+    return q if q > top else top, lesser if lesser > rest else rest, either(q > top, action, first)
+
+
+@inline
+def _list_ties(table: QTable, state: int, top: float) -> int:
+    count, place, ties = legal_count(table, state), 0, 0
+    while place < count:
+        action = legal_action(table, state, place)
+        table.tied[pair_index(table, state, ties)] = action
+        ties, place = ties + (q_value(table, state, action) >= top), opaque(place + 1)
+    return ties
 
 
 @inline
@@ -181,9 +225,11 @@ def set_legal(table: QTable, state: int, allowed: np.ndarray) -> None:
     """Make the actions with a true entry in `allowed` the state's legal ones."""
     count = 0
     for action in range(table.width):
-        table.legal[pair_index(table, state, count)] = action
         count += allowed[action]
-    table.legal_counts[state] = count
+    table.legal_counts[state], place = count, 0
+    for action in range(table.width if count < table.width else 0):
+        table.legal[pair_index(table, state, place)] = action
+        place += allowed[action]
     rank(table, state)
 
 

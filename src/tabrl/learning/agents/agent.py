@@ -17,7 +17,7 @@ from tabrl.kernels.learning.schedules import Opening
 from tabrl.learning.agents import schedules
 from tabrl.learning.agents.exploration import Exploration
 from tabrl.learning.agents.memory import Memory
-from tabrl.learning.agents.schedules import Power, Schedule, rate
+from tabrl.learning.agents.schedules import Power, Schedule, chance
 from tabrl.learning.agents.settings import Settings
 from tabrl.results.result import Result
 
@@ -200,7 +200,7 @@ class Explorer(Initialised, _Exploring):
         chances = np.zeros(memory.width)
         if self.exploration is not None:
             return self.exploration.compiled(memory.gamma, chances)
-        epsilon = rate(self.adapted_epsilon(memory) if self.adapts(memory) else self.epsilon, memory.gamma)
+        epsilon = chance(self.adapted_epsilon(memory) if self.adapts(memory) else self.epsilon, memory.gamma)
         return EpsilonGreedy(Opening(epsilon) if self.explores_starts() else epsilon, chances)
 
     def adapted_epsilon(self, memory: Memory) -> float | Schedule:

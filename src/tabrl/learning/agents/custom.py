@@ -162,7 +162,7 @@ class Custom(Agent):
             return pieces.CompiledFunction(
                 link(function, REMEDY, RuleError), settings, stream.address
             ), stream.words
-        caller = pieces.PythonCaller(function, settings, memory.table, stream.rng, role == "choose")
+        caller = pieces.PythonCaller(function, settings, stream.rng, role == "choose")
         memory.kept[role] = caller
         return caller.piece, stream.words
 

@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 
 from tabrl.errors import FileError
 from tabrl.kernels.learning.pool import Pool
-from tabrl.kernels.learning.q_table import QTable
 from tabrl.kernels.learning.rules.counts import ENDING
 
 POOL_ROOM = 1 << 16
@@ -38,13 +37,9 @@ class Memory:
         Columns of the table: the number of actions, or 1 when learning state values.
     endless : bool or None
         Whether the problem never terminates, or None where that is not known.
-    table : QTable
-        The one that the loop will pass to the rule.
     kept : dict
         Keeps alive what a rule refers to by address.
     """
-
-    table: QTable
 
     def __init__(
         self,

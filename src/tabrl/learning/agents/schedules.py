@@ -7,9 +7,12 @@ to the state and action for a step size, and to the state for exploration.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from tabrl import checks
 from tabrl.errors import SettingError
 from tabrl.kernels.learning import schedules as compiled
+from tabrl.kernels.learning.elementary import LARGEST_POWER, raiser
 from tabrl.kernels.learning.schedules import CLOCKS, Rate
 from tabrl.learning.agents.settings import Settings
 
@@ -87,6 +90,10 @@ class Power(Schedule):
             return compiled.OverVisits(compiled.BY_VISIT, self.start, self.end, 1 / self.scale, 0.0)
         if self.power == 1 and self.by == "step":
             return compiled.OverSteps(compiled.BY_STEP, self.start, self.end, 1 / self.scale)
+        if self.power <= LARGEST_POWER and self.scale > 1e-200:
+            return compiled.PowerLaw(
+                CLOCKS.index(self.by), self.end, 1 / self.scale, raiser(self.start, -self.power)
+            )
         return self._decay(compiled.POWER, self.scale, -self.power)
 
 
@@ -128,3 +135,10 @@ def rate(value: float | Schedule, gamma: float) -> Rate:
     if isinstance(value, Schedule):
         return value.compiled(gamma)
     return compiled.Constant(compiled.BY_VISIT, value)
+
+
+def chance(value: float | Schedule, gamma: float) -> Rate | compiled.Bracketed:
+    """A rate that is only compared with random numbers, and so need not be computed for each."""
+    if isinstance(value, Schedule) and value.by != "visit":
+        return compiled.Bracketed(value.compiled(gamma), np.array([(-1, 0, 0)], compiled.BRACKET))
+    return rate(value, gamma)

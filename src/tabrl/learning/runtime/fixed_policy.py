@@ -177,9 +177,7 @@ def _row(chances: Chances, width: int) -> np.ndarray:
 
 def _slots(weights: np.ndarray) -> np.ndarray:
     states, actions = weights.shape
-    if states == 0:
-        return np.zeros(1, SLOT)  # an alias table ends in a spare slot
-    shares = weights * (actions / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
+    shares = weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300)
     return alias_table(
         np.arange(states + 1) * actions, np.tile(np.arange(actions), states), 0.0, shares.ravel()
     )

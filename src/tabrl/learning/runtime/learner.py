@@ -67,8 +67,8 @@ class Learner:
             # The ranking follows from the values, so it is not part of the memory.
             table = q_table.empty(pairs, memory.fixed("watch", 1, WATCH), width)
             if self._ranked_rows:
-                table.states[: self._ranked_rows] = memory.table.states
-            self.table = memory.table = table
+                table.states[: self._ranked_rows] = self.table.states
+            self.table: q_table.QTable = table
         if self.policy:
             self.policy.make_room(self.states, memory.rows)
         self.rule = self.agent.rule(memory)
@@ -78,9 +78,8 @@ class Learner:
         )
 
     def _rank(self) -> None:
-        watch = self.table.watch.copy()  # ranking afresh is no change of mind
         allow(self.table, 0, self._allowed)
-        self.table.watch[:], self._ranked_rows = watch, self.memory.rows
+        self._ranked_rows = self.memory.rows
 
     def make_room(self, rows: int) -> int:
         """Prepare for a chunk of steps among `rows` states, and say how many it may have."""

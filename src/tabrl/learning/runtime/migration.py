@@ -29,7 +29,7 @@ def upgraded(saved: dict[str, np.ndarray], states: int) -> dict[str, np.ndarray]
         cursor[name] = old[name]
     cursor["state"], cursor["action"] = old["state"].clip(min=0), NO_ACTION
     cursor["next_action"] = np.where(old["state"] < 0, NO_ACTION, old["action"])
-    watch = np.array([(old["steps"][0], old["steps"][0], 0.0)], WATCH)
+    watch = np.array([(old["steps"][0], 0.0)], WATCH)
     saved = saved | {"place": place, "cursor": cursor, "watch": watch, "leaders": np.zeros(states, np.int32)}
     saved |= _textbook(saved)
     if "causes" in saved:

@@ -33,28 +33,18 @@ def table_of(mdp: ModelArrays, exploring_starts: bool = False) -> Table:
 
 def _table(mdp: ModelArrays) -> Table:
     first = mdp.first.astype(np.int64)
-    counts = np.diff(first)
     landing = (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)
     # Ending at a resting state changes no value, and keeps the learner from spending the run there.
     successor = np.where(np.append(resting(mdp), True)[mdp.successor], ~landing, landing)
-    reward = np.repeat(mdp.reward.ravel(), counts) if mdp.outcome_reward is None else mdp.outcome_reward
-    each = int(counts.max())
-    if each * len(counts) > max(2 * first[-1], 20_000):
-        slots = alias_table(first, successor, reward, mdp.probability * np.repeat(counts, counts))
-        return Table(slots, first, 0, _starts(mdp.start), mdp.actions.size)
-
-    even = np.arange(len(first)) * each
-    columns = [successor, reward, mdp.probability * each]
-    if even[-1] > first[-1]:
-        places = np.arange(first[-1]) + np.repeat((even - first)[:-1], counts)
-        source = np.repeat(first[:-1].clip(max=first[-1] - 1), each)  # pad with impossible copies
-        source[places] = np.arange(first[-1])
-        shares = np.zeros(even[-1])
-        shares[places] = columns[2]
-        columns = [successor[source], reward[source], shares]
-    return Table(alias_table(even, *columns), first[:0], each, _starts(mdp.start), mdp.actions.size)
+    reward = mdp.reward.reshape(-1, 1) if mdp.outcome_reward is None else mdp.outcome_reward
+    pairs, most = len(first) - 1, int(np.diff(first).max())
+    each = most if most * pairs <= max(2 * first[-1], 20_000) else 0
+    slots = alias_table(first, successor, reward, mdp.probability, each)
+    return Table(
+        slots, first[: 0 if each else None].copy(), each, pairs, _starts(mdp.start), mdp.actions.size
+    )
 
 
 def _starts(start: np.ndarray) -> np.ndarray:
     states = np.flatnonzero(start)
-    return alias_table(np.array([0, len(states)]), states, 0.0, start[states] * len(states))[:-1]
+    return alias_table(np.array([0, len(states)]), states, 0.0, start[states])[:-1]

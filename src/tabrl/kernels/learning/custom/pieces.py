@@ -14,7 +14,7 @@ from tabrl.kernels.jit import ALLOCATING, by_type, inline, kernel
 from tabrl.kernels.learning import q_table
 from tabrl.kernels.learning.behaviours import NO_ACTION
 from tabrl.kernels.learning.custom.packing import Packed, borrowed, store, unpack
-from tabrl.kernels.learning.custom.values import Values, values_of
+from tabrl.kernels.learning.custom.values import NO_TABLE, Values, values_of
 from tabrl.kernels.learning.environments import GO_ON
 from tabrl.kernels.learning.q_table import QTable
 from tabrl.kernels.learning.rules.protocol import Transition
@@ -128,16 +128,17 @@ def _choose_current(place: Any, setting: Any, clock: Any, visits: Any) -> Any:
 
 
 class PythonFunction(NamedTuple):
-    """What `PythonCaller` makes of a function. The loop leaves each call's arguments at `mailbox`."""
+    """What `PythonCaller` makes of a function. The loop leaves each call's arguments at two addresses."""
 
     identity: int
     mailbox: int
+    table: int
 
     def call_update(self, table: QTable, facts: Any, clock: Clock, visits: int) -> None:
-        _send(self, facts, clock, visits)
+        _send(self, table, facts, clock, visits)
 
     def call_choose(self, table: QTable, state: int, clock: Clock, visits: int) -> int:
-        return _send(self, (state, 0, 0.0, 0, 0, False, False, 0.0), clock, visits)
+        return _send(self, table, (state, 0, 0.0, 0, 0, False, False, 0.0), clock, visits)
 
 
 _LETTER = ((0, 0, 0.0, 0, 0, False, False, 0.0), Clock(0, 0, 0, 0), 0)
@@ -145,7 +146,8 @@ _LETTER_TYPE = numba.typeof(_LETTER)
 
 
 @inline
-def _send(function: PythonFunction, facts: Any, clock: Clock, visits: int) -> int:
+def _send(function: PythonFunction, table: QTable, facts: Any, clock: Clock, visits: int) -> int:
+    store(function.table, table)
     store(function.mailbox, (facts, clock, visits))
     answer, _, signal = call_python(function.identity, 0)
     reraise(signal == RAISED)
@@ -161,9 +163,9 @@ class PythonCaller:
     """Answers the loop's calls to `piece` with the user's `function`, for as long as this object lives."""
 
     def __init__(
-        self, function: Callable[..., Any], settings: tuple[Any, ...], table: QTable, rng: Any, chooses: bool
+        self, function: Callable[..., Any], settings: tuple[Any, ...], rng: Any, chooses: bool
     ) -> None:
-        packed, mailbox = Packed(table), Packed(_LETTER)
+        packed, mailbox = Packed(NO_TABLE), Packed(_LETTER)
 
         def answer(_: int) -> tuple[int, float, int]:
             q, (facts, clock, visits) = Values(packed.address), _receive(mailbox.address)
@@ -173,4 +175,4 @@ class PythonCaller:
             function(q, Step._make((*facts, clock.step, rng)), *current)
             return 0, 0.0, GO_ON
 
-        self._answer, self.piece = answer, PythonFunction(id(answer), mailbox.address)
+        self._answer, self.piece = answer, PythonFunction(id(answer), mailbox.address, packed.address)

@@ -28,7 +28,8 @@ from tabrl.kernels.jit import ALLOCATING, INLINED, kernel
 from tabrl.kernels.learning import q_table
 from tabrl.kernels.learning.custom.packing import unpack
 
-_TABLE = numba.typeof(q_table.empty(np.zeros(1, q_table.PAIR), np.zeros(1, q_table.WATCH), 1))
+NO_TABLE = q_table.empty(np.zeros(1, q_table.PAIR), np.zeros(1, q_table.WATCH), 1)
+_TABLE = numba.typeof(NO_TABLE)
 
 
 class Fault(RuleError):
