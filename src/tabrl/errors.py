@@ -6,7 +6,18 @@ from typing import Any
 
 
 class TabrlError(Exception):
-    """A mistake in what tabrl was given. The message names the cause and the remedy."""
+    """A mistake in what tabrl was given. The message names the cause and the remedy.
+
+    `tabrl.errors` has its subclasses.
+
+    Examples
+    --------
+    >>> try:
+    ...     tabrl.QLearning(alpha=2)
+    ... except tabrl.TabrlError as error:
+    ...     print(error)
+    alpha must be a finite number above 0 and at most 1, not 2.
+    """
 
 
 class SettingError(TabrlError, ValueError):
@@ -42,7 +53,23 @@ class FileError(TabrlError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `result` holds what was learned until then."""
+    """Ctrl-C during a run. It is a `KeyboardInterrupt`.
+
+    Attributes
+    ----------
+    result : Result, GameResult or Sweep
+        What was learned until then. A result can be saved and continued.
+
+    Examples
+    --------
+    >>> def impatient(done, total):
+    ...     raise KeyboardInterrupt
+    >>> try:
+    ...     tabrl.learn("forest", "q-learning", steps=1e12, progress=impatient)
+    ... except tabrl.Interrupted as stop:
+    ...     print(stop.result.details["interrupted"])
+    True
+    """
 
     def __init__(self, result: Any) -> None:
         super().__init__()

@@ -186,3 +186,15 @@ def test_an_absorbing_state_does_not_swallow_the_run():
     moves = np.array([[[0, 1.0], [0, 1.0]], [[0, 1.0], [0, 1.0]]])
     model = MDP.from_arrays(moves, [[1.0, 2.0], [0, 0]], start=[1, 0])
     assert tabrl.learn(model, QLearning(), gamma=0.9, steps=100, seed=0).q.tolist() == [[1, 2], [0, 0]]
+
+
+@pytest.mark.bounds
+@pytest.mark.parametrize("by_outcome", [False, True])
+def test_a_large_model_is_sampled_from_its_own_arrays(by_outcome, monkeypatch):
+    monkeypatch.setattr("tabrl.problems.mdp.sampling._CACHED_OUTCOMES", 0)
+    chances = np.array([[[0.2, 0.5, 0.3]], [[0.0, 1.0, 0.0]], [[0.9, 0.1, 0.0]]])
+    paid = np.arange(9.0).reshape(3, 1, 3) if by_outcome else np.array([[1.0], [0.0], [5.0]])
+    model = MDP.from_arrays(chances, paid, terminal=[False, True, False], start=[1, 0, 0])
+    means = (chances * paid).sum(axis=2) if by_outcome else paid
+    truth = np.linalg.solve(np.eye(2) - 0.9 * chances[::2, 0, ::2], means[::2, 0])
+    assert tabrl.learn(model, QLearning(), gamma=0.9, seed=0).v[::2] == pytest.approx(truth, rel=0.02)

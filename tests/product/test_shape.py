@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import tabrl
@@ -67,3 +68,20 @@ def test_numbas_private_names_stay_in_one_module():
                 assert all(re.fullmatch(extension_api, f"{node.module}.{one.name}") for one in node.names), (
                     path
                 )
+
+
+def test_no_module_imports_itself_in_a_circle():
+    """Imports inside functions count too, and those made only for type checkers."""
+    paths = {
+        ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "src/tabrl").rglob("*.py")
+    }
+
+    def imported(path):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    yield name if (name := f"{node.module}.{alias.name}") in paths else node.module
+
+    graph = {module: set(imported(path)) & paths.keys() for module, path in paths.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)

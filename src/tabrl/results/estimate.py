@@ -9,7 +9,21 @@ from typing import Any
 class Estimate:
     """A value with its 95% interval. An exact one has `low == value == high`.
 
-    Where the data cannot support a number, all three are NaN and `note` says why.
+    Attributes
+    ----------
+    value, low, high : float
+        The estimate and the ends of its interval. All three are NaN where the data support no number.
+    exact : bool
+        Whether it was computed from a model.
+    note : str
+        Why there is no number, or what else a reader must know.
+    details : dict
+        How it was obtained, such as the discount and the time limit.
+
+    Examples
+    --------
+    >>> tabrl.evaluate("FrozenLake-v1", "uniform")
+    Estimate(value=0.01394, exact=True)
     """
 
     value: float

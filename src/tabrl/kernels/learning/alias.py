@@ -25,17 +25,17 @@ def alias_table(
     groups, counts = len(indptr) - 1, np.diff(indptr)
     slots = np.zeros((each * groups or len(successor)) + 1, SLOT)  # the spare keeps an empty group in bounds
     by_group = np.ndim(reward) != 1
-    columns = (
-        (indptr, np.int64),
-        (successor, np.int32),
-        (np.broadcast_to(reward, (groups, 1)) if by_group else reward, float),
-        (probability, float),
-    )
-    arrays = [np.ascontiguousarray(column, dtype).ravel().view() for column, dtype in columns]
-    for array in arrays:
-        array.flags.writeable = False  # so that one compiled version serves all
-    fill(slots, *arrays, by_group, each, np.empty(counts.max(initial=each)))
+    paid = np.broadcast_to(reward, (groups, 1)) if by_group else reward
+    outcomes = _fixed(successor, np.int32), _fixed(paid, np.float64), _fixed(probability, np.float64)
+    fill(slots, _fixed(indptr, np.int64), *outcomes, by_group, each, np.empty(counts.max(initial=each)))
     return slots
+
+
+def _fixed(values: np.ndarray | float, dtype: type) -> np.ndarray:
+    """Flat and read-only, so that one compiled version serves every caller."""
+    array: np.ndarray = np.ascontiguousarray(values, dtype).ravel().view()
+    array.flags.writeable = False
+    return array
 
 
 @inline

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabrl.kernels.calls import call_compiled, call_python
-from tabrl.kernels.intrinsics import seldom, signed, u
-from tabrl.kernels.jit import by_type
+from tabrl.kernels.intrinsics import opaque, prefetch, seldom, signed, u
+from tabrl.kernels.jit import by_type, inline
 from tabrl.kernels.learning.alias import sample
 from tabrl.kernels.learning.q_table import QTable, set_legal
 from tabrl.kernels.learning.schedules import Clock
-from tabrl.kernels.rng import START, STREAM, again, below, draw
+from tabrl.kernels.rng import START, STREAM, again, below, draw, unit
 from tabrl.kernels.streams import reseed
 
 GO_ON, TRUNCATED = 0, 1  # signals, beside calls.RAISED
@@ -68,6 +68,15 @@ def has_left(environment: Any, state: int, player: int) -> bool:
     return False
 
 
+@inline
+def _start(starts: np.ndarray, word: np.uint64) -> int:
+    return (
+        starts[0].successors >> 32
+        if len(starts) == 1
+        else sample(starts, 0, len(starts), draw(word + START))[0]
+    )
+
+
 class Table(NamedTuple):
     slots: np.ndarray  # SLOT
     first: np.ndarray  # each pair's first slot
@@ -77,9 +86,7 @@ class Table(NamedTuple):
     width: int
 
     def begin(self, word: np.uint64) -> tuple[int, int]:
-        if len(self.starts) == 1:
-            return self.starts[0].successors >> 32, GO_ON
-        return sample(self.starts, 0, len(self.starts), draw(word + START))[0], GO_ON
+        return _start(self.starts, word), GO_ON
 
     def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
         pair = state * self.width + actions[0]
@@ -93,6 +100,35 @@ class Table(NamedTuple):
         else:
             successor, reward = sample(self.slots, pair, self.each, word, self.pairs)
         return successor, reward, GO_ON
+
+
+class Outcomes(NamedTuple):
+    """A model's own arrays, searched in order. If a `Table` would miss the cache too, this saves memory."""
+
+    first: np.ndarray  # each pair's first outcome
+    probability: np.ndarray
+    landing: np.ndarray
+    ends: np.ndarray  # by outcome
+    reward: np.ndarray  # by outcome, or by pair
+    by_pair: bool
+    starts: np.ndarray  # SLOT
+    width: int
+
+    def begin(self, word: np.uint64) -> tuple[int, int]:
+        return _start(self.starts, word), GO_ON
+
+    def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
+        pair, left = state * self.width + actions[0], unit(again(again(word)))
+        outcome = place = signed(self.first[u(pair)])
+        prefetch(self.landing, place)
+        prefetch(self.reward, pair if self.by_pair else place)
+        while place < self.first[u(pair + 1)] - 1:
+            left -= self.probability[u(place)]
+            outcome, place = outcome + (left >= 0), opaque(place + 1)
+        reached = signed(self.landing[u(outcome)])
+        prefetch(self.first, reached * self.width)
+        reward = self.reward[u(pair if self.by_pair else outcome)]
+        return ~reached if self.ends[u(outcome)] else reached, reward, GO_ON
 
 
 class Compiled(NamedTuple):

@@ -12,6 +12,7 @@ from tabrl.kernels.learning.environments import (
     Compiled,
     Interpreted,
     Outcome,
+    Outcomes,
     Table,
     begin,
     has_left,
@@ -140,7 +141,7 @@ class Remembered(NamedTuple):
 class Tabled(NamedTuple):
     """A model whose action is the `joint_index` or the mover's, and whose reward is a row of `payoffs`."""
 
-    table: Table
+    table: Table | Outcomes
     payoffs: np.ndarray  # (rows, players)
     counts: tuple[int, ...]
     turns: bool

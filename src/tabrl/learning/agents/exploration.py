@@ -19,7 +19,18 @@ class Exploration(Settings):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Softmax(Exploration):
-    """Take each action in proportion to exp(Q / temperature). The temperature is in units of value."""
+    """Take each action in proportion to exp(Q / temperature).
+
+    Parameters
+    ----------
+    temperature : float or schedule
+        In units of value. Near 0 it is greedy, and far above the values' differences it is uniform.
+
+    Examples
+    --------
+    >>> tabrl.Sarsa(exploration=tabrl.Softmax(0.5))
+    Sarsa(exploration=Softmax(temperature=0.5))
+    """
 
     temperature: float | Schedule = 1.0
 
@@ -32,7 +43,18 @@ class Softmax(Exploration):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UCB(Exploration):
-    """Try each action once, then take the best Q + c √(ln N(s) / N(s, a)). `c` is in units of value."""
+    """Try each action once, then take the best Q + c √(ln N(s) / N(s, a)).
+
+    Parameters
+    ----------
+    c : float
+        The size of the bonus, in units of value.
+
+    Examples
+    --------
+    >>> tabrl.QLearning(exploration=tabrl.UCB(2))
+    QLearning(exploration=UCB(c=2.0))
+    """
 
     c: float = 1.0
 

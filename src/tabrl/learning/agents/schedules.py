@@ -1,11 +1,8 @@
-"""Step sizes and exploration rates that change as a run goes on.
-
-`by` names the clock t, which starts at 0: the "step", the "episode", or the earlier "visit"s, which are
-to the state and action for a step size, and to the state for exploration.
-"""
+"""Step sizes and exploration rates that change as a run goes on."""
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -16,11 +13,13 @@ from tabrl.kernels.learning.elementary import LARGEST_POWER, raiser
 from tabrl.kernels.learning.schedules import CLOCKS, Rate
 from tabrl.learning.agents.settings import Settings
 
+By = Literal["step", "episode", "visit"]
+
 
 class Schedule(Settings):
     start: float
     end: float
-    by: str
+    by: By
 
     def __post_init__(self) -> None:
         self._set("start", checks.number("start", self.start, 0))
@@ -38,12 +37,28 @@ class Schedule(Settings):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linear(Schedule):
-    """A straight line from `start` to `end`, which it reaches at t = `over` and then keeps."""
+    """A straight line from `start` to `end`, which it reaches at t = `over` and then keeps.
+
+    Parameters
+    ----------
+    start, end : float
+        The first value and the last.
+    over : int
+        How long it takes.
+    by : {"step", "episode", "visit"}
+        What t counts, from 0. A visit is to the state and action for a step size, and to the state for
+        exploration.
+
+    Examples
+    --------
+    >>> tabrl.QLearning(epsilon=tabrl.Linear(1, 0.1, over=1e5))
+    QLearning(epsilon=Linear(start=1.0, end=0.1, over=100000))
+    """
 
     start: float
     end: float
-    over: int
-    by: str = "step"
+    over: float
+    by: By = "step"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,12 +70,30 @@ class Linear(Schedule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exponential(Schedule):
-    """`start * decay**t`, but never below `end`."""
+    """`start * decay**t`, but never below `end`.
+
+    Parameters
+    ----------
+    start : float
+        The first value.
+    decay : float
+        The factor for each tick of t, above 0 and at most 1.
+    end : float
+        The least value.
+    by : {"step", "episode", "visit"}
+        What t counts, from 0. A visit is to the state and action for a step size, and to the state for
+        exploration.
+
+    Examples
+    --------
+    >>> tabrl.Sarsa(epsilon=tabrl.Exponential(1, 0.99, by="episode"))
+    Sarsa(epsilon=Exponential(start=1.0, decay=0.99, by='episode'))
+    """
 
     start: float
     decay: float
     end: float = 0.0
-    by: str = "step"
+    by: By = "step"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,13 +105,33 @@ class Exponential(Schedule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Power(Schedule):
-    """`start / (1 + t / scale)**power`, but never below `end`. `Power()` is 1/n, the sample average."""
+    """`start / (1 + t / scale)**power`, but never below `end`. `Power()` is 1/n, the sample average.
+
+    Parameters
+    ----------
+    power : float
+        How fast it falls. Step sizes converge with a power above 1/2 and at most 1.
+    start : float
+        The first value.
+    scale : float
+        How long it stays near `start`.
+    end : float
+        The least value.
+    by : {"step", "episode", "visit"}
+        What t counts, from 0. A visit is to the state and action for a step size, and to the state for
+        exploration.
+
+    Examples
+    --------
+    >>> tabrl.QLearning(alpha=tabrl.Power(0.7))
+    QLearning(alpha=Power(power=0.7))
+    """
 
     power: float = 1.0
     start: float = 1.0
     scale: float = 1.0
     end: float = 0.0
-    by: str = "visit"
+    by: By = "visit"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +157,16 @@ class Horizon(Schedule):
     That is 1 / (1 − γ + the share of steps before this episode that terminated). An error fades only as fast
     as the step sizes add up to H, so 1/n stalls on long horizons, while a slower decay is needlessly noisy on
     short ones.
+
+    Parameters
+    ----------
+    factor : float
+        Above 1, step sizes stay large for longer.
+
+    Examples
+    --------
+    >>> tabrl.QLearning(alpha=tabrl.Horizon(3))
+    QLearning(alpha=Horizon(factor=3.0))
     """
 
     factor: float = 1.0

@@ -1,10 +1,13 @@
-"""A model as the alias tables that the loop samples from."""
+"""A model as the piece that the loop samples from."""
 
 import numpy as np
 
 from tabrl.kernels.learning.alias import alias_table
-from tabrl.kernels.learning.environments import Table
+from tabrl.kernels.learning.environments import Outcomes, Table
 from tabrl.problems.mdp.storage import ModelArrays
+
+_CACHED_OUTCOMES = 2**21  # an alias table of more, at 32 bytes each, fits no processor's cache
+_SEARCHED = 16  # outcomes of one pair, up to which a search costs less than a miss of the cache
 
 
 def resting(mdp: ModelArrays) -> np.ndarray:
@@ -23,26 +26,27 @@ def is_endless(mdp: ModelArrays) -> bool:
     return mdp.landing is None and not resting(mdp).any()
 
 
-def table_of(mdp: ModelArrays, exploring_starts: bool = False) -> Table:
+def table_of(mdp: ModelArrays, exploring_starts: bool = False) -> Table | Outcomes:
     if "table" not in mdp.derived:
         mdp.derived["table"] = _table(mdp)
-    table = mdp.derived["table"]
+    table: Table | Outcomes = mdp.derived["table"]
     live = ~resting(mdp)
     return table._replace(starts=_starts(live / live.sum())) if exploring_starts and live.any() else table
 
 
-def _table(mdp: ModelArrays) -> Table:
-    first = mdp.first.astype(np.int64)
-    landing = (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)
+def _table(mdp: ModelArrays) -> Table | Outcomes:
+    first, landing = mdp.first, (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)
     # Ending at a resting state changes no value, and keeps the learner from spending the run there.
-    successor = np.where(np.append(resting(mdp), True)[mdp.successor], ~landing, landing)
+    ends = np.append(resting(mdp), True)[mdp.successor]
     reward = mdp.reward.reshape(-1, 1) if mdp.outcome_reward is None else mdp.outcome_reward
-    pairs, most = len(first) - 1, int(np.diff(first).max())
-    each = most if most * pairs <= max(2 * first[-1], 20_000) else 0
-    slots = alias_table(first, successor, reward, mdp.probability, each)
-    return Table(
-        slots, first[: 0 if each else None].copy(), each, pairs, _starts(mdp.start), mdp.actions.size
-    )
+    pairs, most, starts = len(first) - 1, int(np.diff(first).max()), _starts(mdp.start)
+    if len(landing) > _CACHED_OUTCOMES and most <= _SEARCHED:
+        return Outcomes(
+            first, mdp.probability, landing, ends, reward.ravel(), reward.ndim == 2, starts, mdp.actions.size
+        )
+    each = most if most * pairs <= max(2 * len(landing), 20_000) else 0
+    slots = alias_table(first, np.where(ends, ~landing, landing), reward, mdp.probability, each)
+    return Table(slots, first[: 0 if each else None].astype(np.int64), each, pairs, starts, mdp.actions.size)
 
 
 def _starts(start: np.ndarray) -> np.ndarray:
