@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench lowest
 
 demo: .venv/.core
 	$(BIN)/tabrl learn FrozenLake-v1 --agent q-learning --steps 2e6 --seed 0
@@ -12,6 +12,9 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m bounds
+
+docs: .venv/.core
+	$(BIN)/python tools/reference.py > docs/reference.md
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks

@@ -8,6 +8,8 @@ PARTS = [
     "sweeps",
     "games",
     "agents",
+    "custom",
+    "memory",
     "samples",
     "worst_runs",
     "regret",
