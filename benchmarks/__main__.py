@@ -6,6 +6,7 @@ import sys
 PARTS = [
     "learning",
     "sweeps",
+    "tracking",
     "games",
     "agents",
     "custom",
