@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
@@ -182,12 +184,15 @@ def _pass_on(outer: Future[Any], inner: Future[Any]) -> None:
 @contextmanager
 def _ctrl_c_held() -> Iterator[None]:
     """It takes effect afterwards. Windows has no way to hold it."""
-    mask = getattr(signal, "pthread_sigmask", lambda *_: ())
-    before = mask(signal.SIG_BLOCK, [signal.SIGINT])
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting this helper lets go of the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
-        mask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: int) -> None:
