@@ -1,22 +1,17 @@
 """Where batches run: threads, processes, or the user's executor."""
 
-import os
-import signal
-import sys
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
-from multiprocessing import resource_tracker
+from contextlib import nullcontext
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tabrl.errors import SettingError
+from tabrl.experiments import pools
 from tabrl.experiments.batches import Batch, failed
 from tabrl.experiments.jobs import Job
 from tabrl.experiments.pickling import Pickled
@@ -65,21 +60,15 @@ def in_threads(jobs: Sequence[Job], tasks: list[Task], workers: int, receive: Re
 
 
 def in_processes(jobs: Jobs, tasks: list[Task], workers: int, receive: Receive) -> None:
-    pool = _Processes(min(workers, len(tasks)))
-    try:
+    with pools.Processes(min(workers, len(tasks))) as pool:
         # A run that kills its process loses all that were submitted, so those are kept few.
         _despite_crashes(jobs, tasks, pool.submit, receive, workers + 1)
-    finally:
-        pool.close()
 
 
 def in_executor(jobs: Jobs, tasks: list[Task], executor: Executor | Cluster, receive: Receive) -> None:
-    pool: Any = executor.get_executor() if hasattr(executor, "get_executor") else executor
-    submit: Callable[..., Future[Any]] = pool.submit
-    if type(pool).__name__ == "ClientExecutor":
-        # Dask's adapter can leave a future unanswered when a worker dies, so use its client's own futures.
-        submit = partial(pool._client.submit, **pool._kwargs | {"pure": False})
-    _despite_crashes(jobs, tasks, submit, receive, len(tasks))
+    given = executor.get_executor() if hasattr(executor, "get_executor") else executor
+    with pools.Dask(given) if type(given).__name__ == "ClientExecutor" else nullcontext(given) as pool:
+        _despite_crashes(jobs, tasks, pool.submit, receive, len(tasks))
 
 
 def _run(jobs: Jobs, job: int, seeds: np.ndarray) -> object:
@@ -137,71 +126,3 @@ def _collect(
         for future in running:
             future.cancel()
     return lost
-
-
-class _Processes:
-    """A pool that starts anew after a crash.
-
-    Unlike the standard pool, loky neither forks a threaded process nor runs the user's script again.
-    """
-
-    def __init__(self, workers: int) -> None:
-        self._workers = workers
-        self._pool: Any = None
-
-    def submit(self, *call: Any) -> Future[Any]:
-        from loky import ProcessPoolExecutor
-
-        while True:
-            self._pool = self._pool or ProcessPoolExecutor(
-                self._workers, initializer=_serve, initargs=(os.getpid(),)
-            )
-            try:
-                with _ctrl_c_held():  # a worker inherits this, and so is deaf from its first moment
-                    inner = self._pool.submit(*call)
-            except BrokenExecutor:
-                self.close()
-                continue
-            # loky prints a traceback if it shuts down with a cancelled future, so hand out another.
-            outer: Future[Any] = Future()
-            outer.set_running_or_notify_cancel()
-            inner.add_done_callback(partial(_pass_on, outer))
-            return outer
-
-    def close(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            pool.shutdown(kill_workers=True)
-
-
-def _pass_on(outer: Future[Any], inner: Future[Any]) -> None:
-    if error := inner.exception():
-        outer.set_exception(error)
-    else:
-        outer.set_result(inner.result())
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """It takes effect afterwards. Windows has no way to hold it."""
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting this helper lets go of the signal
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
