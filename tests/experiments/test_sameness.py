@@ -285,3 +285,14 @@ def test_an_environments_run_in_format_1_continues_under_its_own_check():
     assert tabrl.learn(gym.make("Blackjack-v1", natural=True), resume=path, steps=10).steps == 210
     with pytest.raises(tabrl.TabrlError, match="initial"):
         tabrl.learn("Blackjack-v1", resume=path, steps=10)
+
+
+def test_a_run_in_format_1_on_a_model_whose_outcomes_repeat():
+    def model(pay):
+        events = [(0.25, 1, pay, False), (0.5, 0, 2, False), (0.25, 1, pay, False)]
+        return tabrl.MDP.from_events(0, lambda state: [0, 1], lambda state, action: events)
+
+    path = SAVED / "version-1/repeated-outcomes.npz"  # 100 steps, where the pay was 1
+    assert tabrl.learn(model(1), resume=path, steps=10).steps == 110
+    with pytest.raises(tabrl.TabrlError, match="initial"):
+        tabrl.learn(model(3), resume=path, steps=10)

@@ -1,6 +1,9 @@
 """Many runs: the same results wherever and however they are made."""
 
 import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -161,6 +164,11 @@ def test_a_dask_cluster_that_loses_a_worker():
         found = tabrl.sweep(slow, AGENTS[:1], executor=client.get_executor(), progress=kill_one, **settings)
         assert killed.is_set() and found.to_frame().equals(expected)
 
+        with pytest.warns(UserWarning, match="1 of 6 runs failed"):
+            measure = lambda result: os._exit(1) if result.seed == 3 else {"top": result.v.max()}  # noqa: E731
+            found = tabrl.sweep("forest", AGENTS[:1], seeds=6, steps=100, executor=client, measure=measure)
+        assert found.failures["seed"].to_list() == [3] and found.runs()["seed"].to_list() == [0, 1, 2, 4, 5]
+
         from tabrl.cli import main
 
         address = cluster.scheduler_address
@@ -170,3 +178,29 @@ def test_a_dask_cluster_that_loses_a_worker():
             )
             == 0
         )
+
+
+INTERRUPTED = """
+import os, signal, time
+from loky import ProcessPoolExecutor as Pool
+from tabrl.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+submit, calls = Pool.submit, []
+def submit_and_interrupt(*arguments):  # while the workers are starting, and runs are waiting
+    future = submit(*arguments)
+    calls.append(future)
+    if len(calls) == 3:
+        time.sleep(0.1)
+        os.killpg(0, signal.SIGINT)
+    return future
+Pool.submit = submit_and_interrupt
+raise SystemExit(main("sweep Blackjack-v1 --agent q-learning --alpha .5 --epsilon .5 --workers 2".split()))
+"""
+
+
+def test_ctrl_c_over_processes_is_clean():
+    ended = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED], capture_output=True, text=True, start_new_session=True
+    )
+    assert ended.returncode == 128 + signal.SIGINT and "interrupted" in ended.stderr
+    assert "Traceback" not in ended.stderr and "Warning" not in ended.stderr

@@ -54,7 +54,7 @@ def check_same_problem(earlier: Sequence[Learned], players: Sequence[Player], pr
         difference: str | None = "its states, actions or time limit changed"
     elif fingerprint is None:
         difference = (
-            None if marks[0][3:] == format_1.marks(players[0].seat) else "its name or numbers changed"
+            None if format_1.matches(marks[0][3:], players[0].seat) else "its name or numbers changed"
         )
     else:
         difference = difference_from(fingerprint, problem)

@@ -1,6 +1,8 @@
 """Models found by search, from functions that list each state's actions and each action's events."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,6 +24,7 @@ def from_events(
     max_states: int,
     about: dict[str, Any],
     compile: bool = False,
+    merges: bool = True,
 ) -> ModelArrays:
     """A state that only endings lead to is terminal, and is never asked about. So is a listed state that
     has no action, if nothing leads there."""
@@ -45,7 +48,7 @@ def from_events(
 
         search: Search = CompiledSearch(list(known), actions, events, max_states, origins)
     else:
-        search = PythonSearch(list(known), actions, events, max_states)
+        search = PythonSearch(list(known), actions, events, max_states, merges)
     search.explore(origins)
     if listed:  # these come last, so that one which only endings lead to is known to be terminal
         search.explore(np.flatnonzero(~search.arrivals()[0][:listed]).tolist())
@@ -64,9 +67,12 @@ def from_events(
     rows = search.rows(place, column)
     terminal[rows.pairs[0]] = terminal[place[origins]] = False  # `assemble` refuses those that are stuck
     initial[place[origins]] = numbers("start", list(chances.values()))
-    return assemble(
+    given = states if isinstance(states, Labels) else found[:listed]
+    rebuild = partial(from_events, start, actions, events, given, max_states, about, False)
+    model = assemble(
         state_labels, action_labels, **rows._asdict(), terminal=terminal, start=initial, copy=False, **about
     )
+    return replace(model, rebuild=rebuild)
 
 
 def _labels(values: list[Any], keep_order: bool) -> tuple[Labels, np.ndarray]:

@@ -65,7 +65,15 @@ def listed(given: Iterable[Any], function: str, *arguments: object) -> Iterator[
 
 
 class PythonSearch:
-    def __init__(self, known: Sequence[Hashable], actions: Actions, events: Events, max_states: int) -> None:
+    def __init__(
+        self,
+        known: Sequence[Hashable],
+        actions: Actions,
+        events: Events,
+        max_states: int,
+        merges: bool = True,
+    ) -> None:
+        self._merges = merges
         self._actions_of, self._events_of, self._max_states = actions, events, max_states
         self._states = list(known)
         self._numbers = {state: index for index, state in enumerate(known)}
@@ -91,7 +99,7 @@ class PythonSearch:
             check_size(len(self._pair_state), len(self._landing))
 
     def _record(self, state: Hashable, action: Hashable, queue: list[int]) -> None:
-        chances, rewards, landing = self._probability, self._reward, self._landing
+        chances, rewards, landing, merges = self._probability, self._reward, self._landing, self._merges
         places: dict[tuple[int, float, bool], int] = {}
         for count, event in enumerate(listed(self._events_of(state, action), "events", state, action)):
             if count == MAX_EVENTS:
@@ -112,7 +120,11 @@ class PythonSearch:
             index = self._number(target) if index is None else index
             end = len(landing)
             # A bad probability is kept apart, to be refused.
-            if chances[-1] > 0 and (place := places.setdefault((index, rewards[-1], ends), end)) < end:
+            if (
+                merges
+                and chances[-1] > 0
+                and (place := places.setdefault((index, rewards[-1], ends), end)) < end
+            ):
                 chances[place] += chances.pop()
                 rewards.pop()
                 continue

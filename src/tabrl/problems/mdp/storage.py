@@ -38,6 +38,8 @@ class ModelArrays:
     gamma: float | None = None  # the problem's own discount
     time_limit: int | None = None
     grid: Grid | None = None
+    # Builds it again from the functions that it came from, with or without merging repeated outcomes.
+    rebuild: "Callable[[bool], ModelArrays] | None" = None
     derived: dict[Any, Any] = field(default_factory=dict, init=False)  # what methods compute once per model
 
     def __post_init__(self) -> None:
@@ -56,7 +58,7 @@ class ModelArrays:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "derived": {}}
+        return {**vars(self), "derived": {}, "rebuild": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -11,15 +11,22 @@ import numpy as np
 
 from tabrl.digests import is_installed, names_in
 from tabrl.problems.gym.environment import Stepped
+from tabrl.problems.mdp.model import MDP
 from tabrl.problems.protocol import Seat
 
 
-def marks(problem: Seat) -> list[str]:
-    """A model's checksum; or else the problem's name, and the arguments that it was made with."""
-    if problem.model is not None:
-        return [problem.model.checksum]
-    spec = problem.env.unwrapped.spec if isinstance(problem, Stepped) else None
-    return [problem.name, *([_hashed(_essence(spec.kwargs, set()))] if spec else [])]
+def matches(marks: list[str], problem: Seat) -> bool:
+    """The marks are a model's checksum, or else the problem's name and its arguments."""
+    if (model := problem.model) is None:
+        spec = problem.env.unwrapped.spec if isinstance(problem, Stepped) else None
+        return marks == [problem.name, *([_hashed(_essence(spec.kwargs, set()))] if spec else [])]
+    if marks == [model.checksum] or model.rebuild is None:
+        return marks == [model.checksum]
+    # Format 1 summed the outcomes as the user listed them, before those that repeat were merged.
+    return (
+        marks == [MDP.of(model.rebuild(False)).checksum]
+        and MDP.of(model.rebuild(True)).checksum == model.checksum
+    )
 
 
 def _hashed(essence: object) -> str:
