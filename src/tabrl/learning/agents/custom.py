@@ -143,7 +143,8 @@ class Custom(Agent):
 
     def rule(self, memory: Memory) -> object:
         if "update" not in self._functions:
-            return self._usual.rule(memory)
+            # A choice reads the table, so no baseline may be taken off its values.
+            return self._usual.plain_rule(memory) if self._functions else self._usual.rule(memory)
         function, stream = self._linked("update", memory)
         draws = not self._compile or "rng" in _names_used(self._functions["update"], set())
         return pieces.CustomRule(function, memory.gamma, stream, _flag(self.looks_ahead), _flag(draws))
