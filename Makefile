@@ -13,6 +13,12 @@ test: .venv/.dev
 	$(BIN)/pytest -n 2
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m bounds
 
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) tools/lowest.py > .venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install -q -c .venv-lowest/constraints.txt -e ".[dev]"
+	.venv-lowest/bin/pytest -n 2
+
 docs: .venv/.core
 	$(BIN)/python tools/reference.py > docs/reference.md
 

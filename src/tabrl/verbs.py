@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast, overload
 
 from tabrl import checks
 from tabrl.errors import SettingError
@@ -29,11 +29,29 @@ if TYPE_CHECKING:
     from tabrl.problems.protocol import Problem
     from tabrl.results.learned import Learned
 
+Track = Literal["greedy", "exploring", "regret"]
+
+
+class _Settings(TypedDict, total=False):
+    gamma: Discounts
+    steps: float | None
+    episodes: float | None
+    stable: float | None
+    seed: int | None
+    track: Track | None
+    points: int | None
+    resume: Result | GameResult | PathLike | None
+    progress: Progress | None
+    observe: Observe | list[Observe]
+    actions: Bins | None
+
 
 @overload
-def learn(problem: ProblemLike, agent: Agent | str | None = None, **settings: Any) -> Learned: ...
+def learn(
+    problem: ProblemLike, agent: Agent | str | None = None, **settings: Unpack[_Settings]
+) -> Learned: ...
 @overload
-def learn(problem: Game, agent: Lineup = None, **settings: Any) -> GameResult: ...
+def learn(problem: Game, agent: Lineup = None, **settings: Unpack[_Settings]) -> GameResult: ...
 def learn(  # type: ignore[misc]
     problem: Game | ProblemLike,
     agent: Lineup = None,
@@ -43,26 +61,64 @@ def learn(  # type: ignore[misc]
     episodes: float | None = None,
     stable: float | None = None,
     seed: int | None = None,
-    track: str | None = None,
+    track: Track | None = None,
     points: int | None = None,
     resume: Result | GameResult | PathLike | None = None,
     progress: Progress | None = None,
     observe: Observe | list[Observe] = None,
     actions: Bins | None = None,
 ) -> Learned | GameResult:
-    """Learn a policy by interaction. With no `agent`, `ModelBased` does, which needs no tuning.
+    """Learn a policy by trial and error.
 
-    `gamma` defaults to the problem's own, or 0.99. The run stops after `steps` or `episodes`, whichever
-    comes first; the default is a million steps, or 100,000 of a Python environment. The curve has `points`
-    rows, by default at most 200. Where there is a model, `track="greedy"` or `"exploring"` adds that
-    policy's exact value to it. `resume` continues a result, with its settings, for the budget given.
-    `observe` is a `Bins`, or a function from an observation to a hashable state; `actions` is a `Bins` for a
-    continuous action. Without them, tabrl chooses bins where they are needed, and the result says which.
-    `progress(done, total)` is called a few times a second. Ctrl-C raises `Interrupted`, with a `.result`.
+    Parameters
+    ----------
+    problem : str, environment, MDP, Simulator or Game
+        A name that `make` knows, the thing itself, or a function that builds it. A PettingZoo environment
+        is a game.
+    agent : agent or str, optional
+        The method, such as `QLearning(alpha=0.1)` or "sarsa". The default, `ModelBased`, needs no tuning.
+        For a game it is a list with an agent or a fixed policy for each player, or one agent of which each
+        gets a copy; the default there is a `QLearning` that suits changing rivals.
+    gamma : float, optional
+        The discount, from 0 to 1. By default the problem's own, or 0.99. A game takes a list too.
+    steps, episodes : int, optional
+        The budget, which ends at whichever comes first. By default it is a million steps; 100,000 of a Python
+        environment; or ten million of a game.
+    stable : int, optional
+        Stop once no state's greedy action has been overtaken for this many steps. The budget is then a cap,
+        and `details["stopped_by"]` says which ended the run.
+    seed : int, optional
+        Fixes all randomness. The result records the one that was drawn otherwise.
+    track : {"greedy", "exploring", "regret"}, optional
+        Where there is a model, add to the curve that policy's exact value, or the running sum of
+        V*(s) − Q*(s, a) over the steps taken.
+    points : int, optional
+        The rows of the curve; by default at most 200.
+    resume : result or path, optional
+        Continue this run, with its settings, for the budget given.
+    progress : callable, optional
+        Called as `progress(done, total)` a few times a second.
+    observe : Bins or callable, optional
+        What the learner sees: an observation's bins, or whatever hashable state the function makes of it.
+        Where bins are needed and not given, tabrl chooses them, and the result says which. A game takes a
+        list too.
+    actions : Bins, optional
+        Bins for a continuous action.
 
-    On a `Game` or a PettingZoo environment, `agent` is a list with an agent or a fixed policy for each
-    player, or one of which each gets a copy, and `gamma` and `observe` may be lists too. The default is then
-    a `QLearning` that suits changing rivals, for ten million steps, and the result is a `GameResult`.
+    Returns
+    -------
+    Learned or GameResult
+
+    Raises
+    ------
+    Interrupted
+        On Ctrl-C, with what was learned as its `.result`.
+
+    Examples
+    --------
+    >>> result = tabrl.learn("CliffWalking-v1", gamma=1, steps=50_000, seed=0)
+    >>> result.estimate
+    Estimate(value=-13, exact=True)
     """
     from tabrl.learning.api import learn_problem
 
@@ -85,18 +141,39 @@ def predict(
     steps: float | None = None,
     episodes: float | None = None,
     seed: int | None = None,
-    track: str | None = None,
+    track: Literal["error"] | None = None,
     points: int | None = None,
     resume: Result | PathLike | None = None,
     progress: Progress | None = None,
     observe: Observe = None,
     actions: Bins | None = None,
 ) -> Result:
-    """Learn the state values of `policy` (default: uniform) by `method` (default: `TD()`).
+    """Learn what each state is worth under a policy.
 
-    On a log, the batch form of the method gives the values of the behaviour that was logged. `gamma` is
-    needed unless the problem has its own. Where there is a model, `track="error"` adds the root mean square
-    error of the values to the curve. The other settings are those of `learn`.
+    Parameters
+    ----------
+    problem_or_log : problem or Log
+        On a log, the batch form of the method gives the values of the behaviour that was logged.
+    policy : policy, optional
+        In any form that `evaluate` takes. By default it is uniform.
+    method : agent or str, optional
+        `TD` (the default), `MonteCarlo`, `NStepTD`, `TDLambda` or `Custom`.
+    gamma : float, optional
+        The discount. It is needed unless the problem has its own.
+    track : {"error"}, optional
+        Where there is a model, add the root mean square error of the values to the curve.
+    steps, episodes, seed, points, resume, progress, observe, actions
+        As for `learn`.
+
+    Returns
+    -------
+    Learned
+
+    Examples
+    --------
+    >>> coin = tabrl.MDP.from_events(0, lambda s: [0], lambda s, a: [(0.5, 0, r, True) for r in (0, 1)])
+    >>> round(tabrl.predict(coin, gamma=1, seed=0).value(0), 2)
+    0.5
     """
     from tabrl.learning.agents.agent import Agent
     from tabrl.learning.agents.names import as_agent
@@ -137,16 +214,37 @@ def evaluate(  # type: ignore[misc]
     per_step: bool = False,
     seed: int | None = None,
 ) -> Estimate | list[Estimate]:
-    """The return that `policy` earns from the start: exact from a model, or else with a 95% interval.
+    """What a policy earns from the start: exactly where there is a model, or else with a 95% interval.
 
-    By default it is the return as the problem pays it: undiscounted or at the problem's own `gamma`, and
-    within its time limit, which `time_limit=None` lifts. Without a model, `episodes` are simulated; by
-    default, as many as take a few seconds. On a log, `method` can choose importance sampling.
+    Parameters
+    ----------
+    problem_or_log : problem, Game or Log
+        Where to follow the policy.
+    policy : Policy, Result, callable, mapping, array or "uniform"
+        A function or mapping gives a state's action, or a mapping of actions to probabilities. An array holds
+        (S,) action indices or (S, A) probabilities. A game takes a list, with a policy for each player.
+    gamma : float, optional
+        The discount. By default the problem's own, or else 1.
+    time_limit : int, None or "own"
+        The most steps of an episode. None lifts the problem's own limit.
+    episodes : int, optional
+        How many to simulate where there is no model. By default, as many as take a few seconds.
+    method : str, optional
+        On a log, an estimator other than the doubly robust one, such as "importance-sampling".
+    per_step : bool
+        Give the long-run reward per step, which needs a model. Each ending then leads to the next episode,
+        and there is no discount, and no time limit unless one is given as a number.
+    seed : int, optional
+        Fixes the simulation, or how a log is split.
 
-    With `per_step`, it is the long-run reward per step, which needs a model. Each ending then leads to the
-    next episode, and there is no discount, and no time limit unless one is given as a number.
+    Returns
+    -------
+    Estimate, or for a game a list with one for each player
 
-    On a game, `policy` is a list with one for each player, and so is the answer.
+    Examples
+    --------
+    >>> tabrl.evaluate("FrozenLake-v1", tabrl.solve("FrozenLake-v1", gamma=1), time_limit=None)
+    Estimate(value=0.8235, exact=True)
     """
     source = built(problem_or_log)
     if is_log(source):
