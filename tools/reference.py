@@ -12,6 +12,22 @@ GROUPS = {
     "Errors": lambda thing: issubclass(thing, BaseException),
     "Problems, logs and results": lambda thing: True,
 }
+# What one part of tabrl offers to another.
+INTERNAL = {
+    *(
+        "checksum",
+        "of",
+        "to_saved",
+        "from_saved",
+        "skip_scores",
+        "findings",
+        "varied",
+        "dense",
+        "pair_of",
+        "first",
+    ),
+    *("for_states", "for_actions", "observed", "seats", "viewed", "seen_as", "stateful", "combinations"),
+}
 
 
 def signature(name, function):
@@ -54,7 +70,7 @@ def members(kind):
         if base is not kind and (base in public or not base.__module__.startswith("tabrl")):
             continue
         for name, member in vars(base).items():
-            if not name.startswith("_") and inspect.getdoc(member):
+            if not name.startswith("_") and name not in INTERNAL and inspect.getdoc(member):
                 yield name, member
 
 

@@ -52,7 +52,7 @@ def learn(
 ) -> Learned: ...
 @overload
 def learn(problem: Game, agent: Lineup = None, **settings: Unpack[_Settings]) -> GameResult: ...
-def learn(  # type: ignore[misc]
+def learn(
     problem: Game | ProblemLike,
     agent: Lineup = None,
     *,
@@ -229,8 +229,8 @@ def evaluate(  # type: ignore[misc]
         The most steps of an episode. None lifts the problem's own limit.
     episodes : int, optional
         How many to simulate where there is no model. By default, as many as take a few seconds.
-    method : str, optional
-        On a log, an estimator other than the doubly robust one, such as "importance-sampling".
+    method : {"doubly-robust", "importance", "weighted", "per-decision"}, optional
+        On a log, the estimator. All but the default are kinds of importance sampling.
     per_step : bool
         Give the long-run reward per step, which needs a model. Each ending then leads to the next episode,
         and there is no discount, and no time limit unless one is given as a number.

@@ -1,7 +1,7 @@
 """`tabrl predict`."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -53,7 +53,7 @@ def predict(
         steps=options.whole("steps", steps),
         episodes=options.whole("episodes", episodes),
         seed=seed,
-        track=track,
+        track=cast(Any, track),
         points=options.whole("points", points),
         resume=resume,
         observe=observing.observe(observe),
