@@ -55,7 +55,7 @@ def show(
     if out and table is not None:
         frames.write_table(table, out)
     if plot:
-        plots.plot(result, plot, kind=kind, metric=metric, player=deviate or 0)
+        plots.plot(result, plot, kind=cast(Any, kind), metric=metric, player=deviate or 0)
     if as_json and table is not None:
         output.print_json(result.summary() | {"table": table.to_dicts()})
         return

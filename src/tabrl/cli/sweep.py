@@ -162,7 +162,7 @@ def report(
         if others := [name for name in found.measures if name != found.metric(metric)]:
             print(printable(f"\nTo rank by a measure, add --metric with one of: {', '.join(others)}."))
     if plot:
-        plots.plot(found, plot, kind=kind, metric=metric)
+        plots.plot(found, plot, kind=cast(Any, kind), metric=metric)
     if not as_json:
         output.print_written(stored, table, plot)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from tabrl import checks
 from tabrl.errors import FileError, SettingError
@@ -14,24 +14,43 @@ from tabrl.files import PathLike, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-KINDS = ("curve", "heatmap", "ranking", "grid", "policy", "values", "fit", "deviation")
+Kind = Literal["curve", "heatmap", "ranking", "grid", "policy", "values", "fit", "deviation"]
+KINDS = get_args(Kind)
 
 
 def plot(
     shown: Any,
     path: PathLike | None = None,
     *,
-    kind: str | None = None,
+    kind: Kind | None = None,
     metric: str | None = None,
     player: int = 0,
 ) -> Figure:
-    """Draw a `Result` or a `Sweep`, and save the picture if `path` (.png, .svg or .pdf) is given.
+    """Draw a result or a sweep.
 
-    `kind` is "curve" (learning curves of `metric`), "heatmap" (a sweep over two settings), "ranking"
-    (each agent's mean and interval), "grid" (values and
-    arrows on a map), "policy" (the action in each two-part state), "values", or "fit" (gain and coverage).
-    By default it is the one that suits best. A `GameResult` is drawn as "deviation" (what follows when
-    `player` is forced off the cycle) or "curve".
+    Parameters
+    ----------
+    shown : Result, GameResult or Sweep
+        What to draw.
+    path : str or path, optional
+        Where to save the picture, as .png, .svg or .pdf.
+    kind : str, optional
+        By default, the one that suits best. Any run has a "curve". A result may also have a "grid" (values
+        and arrows on a map), a "policy" (actions and values over two parts of the state), "values", or a
+        "fit" (the gain, and the changes behind it). A sweep has a "ranking", and over two settings a
+        "heatmap". A game has a "deviation": what follows when a player is forced off the cycle.
+    metric : str, optional
+        The column of the curves, or a sweep's measure.
+    player : int
+        Who deviates.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = tabrl.plot(tabrl.solve("FrozenLake-v1", gamma=0.99), "lake.png")
     """
     import matplotlib
 
@@ -62,7 +81,7 @@ def plot(
         if "delta" in shown.history:  # whoever tracked a solve wants to see that first
             possible = {"curve": possible["curve"]} | possible | {"curve": (True, solves.convergence)}
         drawings = {name: draw for name, (suits, draw) in possible.items() if suits}
-    kind = checks.choice("kind", kind or ("curve" if metric else next(iter(drawings))), KINDS)
+    kind = cast(Kind, checks.choice("kind", kind or ("curve" if metric else next(iter(drawings))), KINDS))
     if kind not in drawings:
         raise SettingError(f"This cannot be drawn as {kind!r}, only as {', '.join(drawings)}.")
     with matplotlib.rc_context({"text.parse_math": False}):  # a label such as $5 is text
