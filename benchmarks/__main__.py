@@ -7,6 +7,7 @@ PARTS = [
     "learning",
     "sweeps",
     "tracking",
+    "observations",
     "games",
     "agents",
     "custom",

@@ -40,6 +40,7 @@ from .logs.recording import record as record
 from .logs.transitions import read_model as read_model
 from .planning.api import occupancy as occupancy
 from .plots import plot as plot
+from .plots.animation import watch as watch
 from .problems.mdp.model import MDP as MDP
 from .problems.simulator.simulator import Simulator as Simulator
 from .problems.spaces.bins import Bins as Bins

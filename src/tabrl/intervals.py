@@ -19,3 +19,15 @@ def mean_interval(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     mean, error, count = mean_and_error(samples)
     radius = stdtrit(count - 1, 0.975) * error
     return mean, mean - radius, mean + radius
+
+
+def share_interval(wins: int, trials: int) -> tuple[float, float, float]:
+    """The share, which is neither 0 nor 1, and the ends of Clopper and Pearson's 95% interval."""
+    from scipy.special import betaincinv
+
+    losses = trials - wins
+    return (
+        wins / trials,
+        float(betaincinv(wins, losses + 1, 0.025)),
+        float(betaincinv(wins + 1, losses, 0.975)),
+    )

@@ -77,13 +77,14 @@ def learn(
         is a game.
     agent : agent or str, optional
         The method, such as `QLearning(alpha=0.1)` or "sarsa". The default, `ModelBased`, needs no tuning.
+        Behind bins and with five million steps or more, the default is `QLambda(lam=0.8)`.
         For a game it is a list with an agent or a fixed policy for each player, or one agent of which each
         gets a copy; the default there is a `QLearning` that suits changing rivals.
     gamma : float, optional
         The discount, from 0 to 1. By default the problem's own, or 0.99. A game takes a list too.
     steps, episodes : int, optional
         The budget, which ends at whichever comes first. By default it is a million steps; 100,000 of a Python
-        environment; or ten million of a game.
+        environment; or ten million of a game, or of compiled code behind bins.
     stable : int, optional
         Stop once no state's greedy action has been overtaken for this many steps. The budget is then a cap,
         and `details["stopped_by"]` says which ended the run.

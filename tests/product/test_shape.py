@@ -56,7 +56,7 @@ def test_dependencies_are_those_imported():
         - set(sys.stdlib_module_names)
         - {"tabrl", "distributed", "minari", "pettingzoo"}
     )
-    assert declared == used
+    assert declared == {{"PIL": "pillow"}.get(name, name) for name in used}
     assert project["version"] == tabrl.__version__
 
 

@@ -20,6 +20,7 @@ from tabrl.cli import (
     show,
     solve,
     sweep,
+    watch,
 )
 from tabrl.errors import TabrlError
 
@@ -45,6 +46,7 @@ def build() -> typer.Typer:
         sweep.sweep,
         play.play,
         show.show,
+        watch.watch,
         problems.problems,
     ):
         app.command(short_help=(verb.__doc__ or "").splitlines()[0])(verb)

@@ -28,6 +28,13 @@ def show(
     plot: options.Plot = None,
     kind: options.Kind = None,
     metric: options.Metric = None,
+    dimensions: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="The state's two dimensions to draw, by place or name.")
+    ] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIMENSION=VALUE", help="Fix another dimension in the picture."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a saved result: a grid as arrows, any policy as a table."""
@@ -55,7 +62,17 @@ def show(
     if out and table is not None:
         frames.write_table(table, out)
     if plot:
-        plots.plot(result, plot, kind=cast(Any, kind), metric=metric, player=deviate or 0)
+        chosen = [options.literal(name.strip()) for name in dimensions.split(",")] if dimensions else None
+        fixed = {options.literal(k): options.literal(v) for k, v in options.named_values("--at", at).items()}
+        plots.plot(
+            result,
+            plot,
+            kind=cast(Any, kind),
+            metric=metric,
+            player=deviate or 0,
+            dimensions=chosen,
+            at=fixed or None,
+        )
     if as_json and table is not None:
         output.print_json(result.summary() | {"table": table.to_dicts()})
         return

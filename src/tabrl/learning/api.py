@@ -9,10 +9,16 @@ from tabrl import checks
 from tabrl.errors import PolicyError, SettingError
 from tabrl.files import PathLike
 from tabrl.learning.agents.agent import Agent
-from tabrl.learning.agents.model_based import ModelBased
 from tabrl.learning.agents.names import as_agent
 from tabrl.learning.agents.td import TD
-from tabrl.learning.observed import check_same_view, continuing, with_score
+from tabrl.learning.observed import (
+    PLENTY,
+    check_same_view,
+    continuing,
+    default_agent,
+    is_compiled_behind_bins,
+    with_score,
+)
 from tabrl.learning.runtime.curves import Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
 from tabrl.learning.runtime.identity import inherited
@@ -55,12 +61,14 @@ def learn_problem(
             raise SettingError("This result is from predict. Continue it with predict.")
     with opened(problem, continuing(view, earlier)) as resolved:
         check_same_view(resolved, earlier)
-        chosen = chosen or ModelBased()
         budget = budget_for(resolved, steps, episodes, points, stable)
+        chosen, said = (chosen, {}) if chosen else default_agent(resolved, budget)
         player = Player(resolved, chosen, control_gamma(resolved, chosen, gamma))
         track = checked_track(resolved, track, "learn")
         session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
-        return with_score(session.result(itemgetter(0), progress), problem, resolved)
+        result: Learned = session.result(itemgetter(0), progress)
+        result.details |= said
+        return with_score(result, problem, resolved)
 
 
 def predict_problem(
@@ -119,7 +127,8 @@ def budget_for(
     points: int | None,
     stable: float | None = None,
 ) -> Budget:
-    return Budget.of(steps, episodes, points, 100_000 if problem.stateful else 1_000_000, stable)
+    usual = 100_000 if problem.stateful else PLENTY if is_compiled_behind_bins(problem) else 1_000_000
+    return Budget.of(steps, episodes, points, usual, stable)
 
 
 def control_gamma(problem: Playable, agent: Agent, gamma: float | None) -> float:

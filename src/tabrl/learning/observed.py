@@ -10,14 +10,41 @@ from functools import partial
 from typing import Any
 
 from tabrl.errors import PolicyError, ProblemError, SettingError
+from tabrl.learning.agents.agent import Agent
+from tabrl.learning.agents.model_based import ModelBased
+from tabrl.learning.agents.td import QLambda
+from tabrl.learning.runtime.curves import NEVER, Budget
 from tabrl.learning.simulation import simulate
-from tabrl.problems.protocol import Problem
+from tabrl.problems.protocol import Playable, Problem
 from tabrl.problems.resolution import opened
-from tabrl.problems.spaces.discovered import form_of
+from tabrl.problems.spaces.discovered import form_of, intervals_behind
+from tabrl.problems.spaces.labels import Labels
 from tabrl.problems.spaces.view import View
 from tabrl.results.estimate import Estimate
 from tabrl.results.learned import Learned
 from tabrl.results.policy import Policy
+
+PLENTY = 10_000_000  # steps: the default for compiled code behind bins
+
+
+def is_compiled_behind_bins(problem: Playable) -> bool:
+    states = getattr(problem, "states", None)
+    return (
+        problem.ran_on == "compiled simulator"
+        and isinstance(states, Labels)
+        and bool(intervals_behind(states))
+    )
+
+
+def default_agent(problem: Problem, budget: Budget) -> tuple[Agent, dict[str, str]]:
+    """The agent, and what the result says of the choice.
+
+    A model of bins stays wrong however long it is counted, since where a step leads depends on the place
+    within the bin. Traces look past that, but need many more steps. docs/methods/bins.md has the study.
+    """
+    if problem.model is None and intervals_behind(problem.states) and PLENTY // 2 <= budget.steps < NEVER:
+        return QLambda(lam=0.8), {"agent_chosen": "model-free, which does better on bins in a long run"}
+    return ModelBased(), {}
 
 
 def continuing(view: View, earlier: Learned | None) -> View:
@@ -42,7 +69,9 @@ def with_score(result: Learned, source: Any, problem: Problem) -> Learned:
     """Where there is no model for the states that were learned on, the result gets a simulated score."""
     if problem.model is None and (problem.states.open_ended or problem.actions.open_ended):
         result.policy.legal = getattr(problem, "legal", None)
-        result.scoring = _Scoring(source, result.policy, result.gamma, result.seed or 0, result.steps)
+        result.scoring = _Scoring(
+            source, result.policy, result.gamma, result.seed or 0, result.steps, result.episodes
+        )
     return result
 
 
@@ -55,20 +84,28 @@ class _Scoring:
     gamma: float
     seed: int
     steps: int
+    episodes: int
 
     def __call__(self) -> dict[str, Estimate]:
         view = View(None, None, self.policy.states, self.policy.actions, followed=True)
         with opened(self.source, view) as problem:
-            limit = problem.time_limit
-            gamma = (1.0 if limit else self.gamma) if problem.gamma is None else problem.gamma
-            try:
-                # Its seed is not the run's, whose first episodes the policy has learned from.
-                terms = gamma, limit, None, self.seed ^ 1 << 62
-                return {
-                    "score": simulate(problem, self.policy, *terms, own_limit=True, steps=self.steps // 10)
-                }
-            except (ProblemError, PolicyError) as error:
-                return {"score": Estimate.unsupported(str(error))}
+            # As `evaluate` would have it, unless episodes turn out not to end.
+            ends = problem.time_limit is not None or self.episodes > 0
+            discounts = dict.fromkeys(
+                [1.0] * ends + [self.gamma] if problem.gamma is None else [problem.gamma]
+            )
+            seed = self.seed ^ 1 << 62  # not the run's, whose first episodes the policy has learned from
+            for gamma in discounts:
+                try:
+                    terms = gamma, problem.time_limit, None, seed
+                    return {
+                        "score": simulate(
+                            problem, self.policy, *terms, own_limit=True, steps=self.steps // 10
+                        )
+                    }
+                except (ProblemError, PolicyError) as error:
+                    why = str(error)
+        return {"score": Estimate.unsupported(why)}
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         """A result that is pickled takes its score along, and not the environment."""

@@ -72,6 +72,14 @@ def rollout(
         return _rollout(resolved, policy, Budget.of(steps, episodes, None, 100_000), checks.seed(seed))
 
 
+def returns(problem: ProblemLike, policy: Any, episodes: int, steps: int, seed: int | None) -> list[float]:
+    """What each episode pays, for someone who is watching."""
+    with opened(problem, view_for(policy, drawn=True, blind=True)) as resolved:
+        run = _rollout(resolved, policy, Budget(steps, episodes), checks.seed(seed))
+    ends = run.terminated | run.truncated
+    return list(map(float, np.bincount(np.cumsum(ends) - ends, run.reward)))
+
+
 def _rollout(resolved: Problem, policy: Any, budget: Budget, seed: int) -> Rollout:
     too_long = SettingError(f"At most {MAX_STEPS:,} steps can be recorded at once.")
     if min(budget.steps, budget.episodes) > MAX_STEPS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tabrl import checks
 from tabrl.errors import ProblemError
-from tabrl.intervals import mean_interval
+from tabrl.intervals import mean_interval, share_interval
 from tabrl.learning.rollout import Tape, play
 from tabrl.learning.runtime.curves import NEVER, Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
@@ -102,11 +102,6 @@ def estimate_from(returns: np.ndarray, details: dict[str, Any]) -> Estimate:
     if wins + (returns == low).sum() < count:
         mean, lower, upper = map(float, mean_interval(returns))
         return Estimate(mean, lower, upper, details=details)
-    # With two outcomes, Wilson's interval still covers where one of them is rare.
-    z = 1.959964
-    centre = (wins + z * z / 2) / (count + z * z)
-    radius = z * math.sqrt(wins * (count - wins) / count + z * z / 4) / (count + z * z)
-    mean, lower, upper = (
-        low + (high - low) * share for share in (wins / count, centre - radius, centre + radius)
-    )
+    # With two outcomes, an interval for the share still covers where one of them is rare.
+    mean, lower, upper = (low + (high - low) * share for share in share_interval(wins, count))
     return Estimate(mean, lower, upper, details=details)

@@ -245,6 +245,8 @@ def _result(
 ) -> Solution:
     """A policy that depends on time is already one of actions; any other is one of pairs."""
     choices = proof.policy if proof.policy.ndim == 2 else mdp.pair_action.take(proof.policy)
+    if mdp.states.open_ended:  # in a model of bins, the terminal ones are those that were never acted in
+        choices = np.where(mdp.terminal, -1, choices)
     policy = Policy(mdp.states, mdp.actions, choices)
     scores = (
         {} if value is None else {"estimate": Estimate.exactly(value, gamma=gamma, time_limit=policy.horizon)}

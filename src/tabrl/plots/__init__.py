@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, get_args
@@ -25,6 +26,8 @@ def plot(
     kind: Kind | None = None,
     metric: str | None = None,
     player: int = 0,
+    dimensions: Sequence[int | str] | None = None,
+    at: Mapping[int | str, Any] | None = None,
 ) -> Figure:
     """Draw a result or a sweep.
 
@@ -43,6 +46,11 @@ def plot(
         The column of the curves, or a sweep's measure.
     player : int
         Who deviates.
+    dimensions : pair of int or str, optional
+        The parts of the state to draw across and up, by place or by column name. The others are averaged
+        over, or drawn in rows if there is one with few values.
+    at : dict, optional
+        Values at which to fix other parts of the state instead, such as `{2: 0.5}`.
 
     Returns
     -------
@@ -55,7 +63,7 @@ def plot(
     import matplotlib
 
     from tabrl.games.result import GameResult
-    from tabrl.plots import curves, games, logs, maps, solves
+    from tabrl.plots import curves, games, logs, maps, planes, solves
     from tabrl.results.result import Result
 
     if path is not None:
@@ -71,15 +79,23 @@ def plot(
         drawings = {"deviation": partial(games.impulse_response, player=player), "curve": games.curves}
         kind = kind or (None if games.can_deviate(shown, player) else "curve")
     elif isinstance(shown, Result):
-        possible = {
+        sizes = planes.dimensions_of(shown)
+        plane = partial(planes.draw, dimensions=dimensions, at=at)
+        policy = (bool(sizes) and shown.policy is not None, partial(plane, actions=True))
+        possible: dict[str, tuple[bool, Any]] = {
             "fit": (shown.gain is not None, logs.draw_fit),
             "grid": (shown.grid is not None, maps.grid),
-            "policy": (maps.has_two_parts(shown), maps.policy),
+            **({"policy": policy} if planes.is_whole(sizes) else {}),
             "curve": (bool(shown.history), curves.of_result),
-            "values": (True, maps.values),
+            "policy": policy,
+            "values": (True, partial(plane, actions=False) if sizes else maps.values),
         }
         if "delta" in shown.history:  # whoever tracked a solve wants to see that first
             possible = {"curve": possible["curve"]} | possible | {"curve": (True, solves.convergence)}
+        if dimensions is not None or at is not None:
+            if not sizes:
+                raise SettingError(f"The states of {shown.problem} do not have two dimensions to draw.")
+            possible = {name: possible[name] for name in ("policy", "values")}
         drawings = {name: draw for name, (suits, draw) in possible.items() if suits}
     kind = cast(Kind, checks.choice("kind", kind or ("curve" if metric else next(iter(drawings))), KINDS))
     if kind not in drawings:

@@ -14,21 +14,17 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
-from tabrl.kernels.hashing import TupleIndex, number
-from tabrl.kernels.intrinsics import seldom, u
+from tabrl.kernels.hashing import ABSENT, TupleIndex, number
+from tabrl.kernels.intrinsics import seldom, signed, u
 from tabrl.kernels.jit import inline
 from tabrl.kernels.users.conversions import Emitter, is_number
 from tabrl.kernels.users.generators import generator_at
 from tabrl.kernels.users.labels import Counts, label_of, outcome_of
 from tabrl.kernels.users.simulators import BadOutcome
 
-# Addresses, but for `capacity`, which is that of the TupleIndex: 0 where the bins are laid out.
-WORKSPACE = np.dtype(
-    [
-        (name, "i8")
-        for name in ("generator", "here", "cuts", "edges", "mask", "keys", "slots", "size", "capacity")
-    ]
-)
+_ADDRESSES = ("generator", "here", "mask", "cuts", "edges", "keys", "slots", "size", "box", "shortcuts")
+# `capacity` is that of the TupleIndex, and 0 where the bins are laid out.
+WORKSPACE = np.dtype([(name, "i8") for name in (*_ADDRESSES, "capacity")])
 # One dimension's bins. From `first` on, the edges hold -inf, its own, and NaN, which no number reaches.
 CUT = np.dtype([("first", "i8"), ("count", "i8"), ("origin", "f8"), ("scale", "f8")])
 
@@ -130,15 +126,41 @@ def _binned(space: Any, values: Any) -> int:
 
 
 @inline
+def _met(space: Any, values: Any) -> int:
+    """The index of a tuple of integers, which becomes the state at hand.
+
+    Where states fill much of a box, its cells remember their indices. That spares the hash table's two
+    cache misses, which would otherwise cost as much as the rest of a step.
+    """
+    here, box = _integers_at(space.here, (len(values),)), _integers_at(space.box, (len(values), 2))
+    cell, volume, inside = 0, 1, True
+    for place in range(len(values)):
+        offset, extent = values[place] - box[place, 0], box[place, 1]
+        here[place], cell, volume = values[place], cell * extent + offset, volume * extent
+        inside &= u(offset) < u(extent)
+    shortcuts = _slots_at(space.shortcuts, (volume,))
+    index = signed(shortcuts[u(cell)]) if inside else ABSENT
+    if index == ABSENT:
+        index = _numbered(space, values)
+        if inside:
+            shortcuts[u(cell)] = index
+    return index
+
+
+@inline
 def anything(state: Any, action: Any) -> bool:
     """Stands in for a `legal` that was not given."""
     return True
 
 
-def behind_bins(
+def on_workspace(
     step: Callable, reset: Callable, legal: Callable, like: Any, actions: Counts, masks: int
 ) -> Any:
-    """`like` is a state of zeros. `masks` is the number of actions to ask `legal` about at each step."""
+    """The function that the learning loop calls, as `simulators.on_indices` is.
+
+    `like` is a state of zeros. `masks` is the number of actions to ask `legal` about at each step.
+    """
+    index_of = _binned if np.asarray(like).dtype.kind == "f" else _met
 
     def advance(state: int, action: int, address: int) -> tuple[int, float, int]:
         space = _workspace_at(address, (1,))[0]
@@ -150,39 +172,12 @@ def behind_bins(
                 step(_read(space.here, like), label_of(action, actions), rng)
             )
             values, paid, ended = _flattened(reached, like), np.float64(reward), bool(terminated)
-        index = _binned(space, values)
+        index = index_of(space, values)
         if index < 0 or not math.isfinite(paid):
             raise BadOutcome(state, action, values, paid)
         for one in range(0 if ended else masks):
             _flags_at(space.mask, (masks,))[one] = bool(
                 legal(_read(space.here, like), label_of(one, actions))
-            )
-        return ~index if ended else index, paid, 0
-
-    return advance
-
-
-def on_first_sight(
-    step: Callable, reset: Callable, legal: Callable, like: Any, actions: Counts, masks: int
-) -> Any:
-    """The arguments are those of `behind_bins`."""
-    width = 8 * np.size(like)  # bytes in a key
-
-    def advance(state: int, action: int, address: int) -> tuple[int, float, int]:
-        space = _workspace_at(address, (1,))[0]
-        rng = generator_at(space.generator)
-        if state < 0:
-            values, paid, ended = _flattened(reset(rng), like), 0.0, False
-        else:
-            here = _read(space.keys + state * width, like)
-            reached, reward, terminated = outcome_of(step(here, label_of(action, actions), rng))
-            values, paid, ended = _flattened(reached, like), np.float64(reward), bool(terminated)
-        index = _numbered(space, values)
-        if index < 0 or not math.isfinite(paid):
-            raise BadOutcome(state, action, values, paid)
-        for one in range(0 if ended else masks):
-            _flags_at(space.mask, (masks,))[one] = bool(
-                legal(_read(space.keys + index * width, like), label_of(one, actions))
             )
         return ~index if ended else index, paid, 0
 

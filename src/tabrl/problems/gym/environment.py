@@ -1,11 +1,12 @@
 """A Gymnasium environment that can only be stepped."""
 
 import inspect
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, Final
 
 import gymnasium
+import numpy as np
 
 from tabrl.errors import ProblemError
 from tabrl.problems.connection import Connection, Request
@@ -47,13 +48,22 @@ class Stepped:
         self.actions = known if keeps_levels and known is not None else self._actions(moves, view)
 
         def build(bins: Bins | None) -> Labels:
-            play = None if view.blind else partial(pilot, self._connect, self.actions.size)
+            play = None if view.blind else self._pilot
             return states_of(observations, self.actions.size, bins, play, names)
 
         self.states = view.states(build)
         self.drawn = view.drawn and env.render_mode == "human"
         self.time_limit = tables.time_limit_of(env)
         self.grid = None if self.states.open_ended else tables.grid_of(env)
+
+    def _pilot(self, read: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Nobody wants to watch this, at a few frames a second."""
+        core = self.env.unwrapped
+        with ExitStack() as stack:
+            if vars(core).get("render_mode") == "human":
+                stack.callback(setattr, core, "render_mode", "human")
+                core.render_mode = None
+            return pilot(self._connect, self.actions.size, read)
 
     def _actions(self, space: gymnasium.Space[Any], view: View) -> Labels:
         return actions_of(space, view.actions)

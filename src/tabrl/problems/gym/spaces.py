@@ -74,6 +74,7 @@ def states_of(
     boxes = _boxes(space, bins, "observation")
     cuts: Cuts = {}
     if boxes and (bins or pilot):
+        low, high = _bounds(boxes, "observation")
 
         @cache
         def sample() -> np.ndarray:
@@ -82,9 +83,9 @@ def states_of(
             return pilot(lambda observation: _numbers(observation, boxes))
 
         if bins:
-            cuts = _cuts(boxes, bins.for_states(*_bounds(boxes, "observation"), sample), names)
+            cuts = _cuts(boxes, bins.for_states(low, high, sample), names)
         elif not automatic.is_whole(sample()):
-            cuts = _cuts(boxes, automatic.for_states(*_bounds(boxes, "observation"), sample()), names)
+            cuts = _cuts(boxes, automatic.for_states(low, high, sample()), names)
     labels = _finite(space, cuts)
     if labels is not None and laid_out(labels, actions):
         return labels

@@ -5,10 +5,12 @@ changing `P`, at times too rarely for sampling to notice. So only exact known cl
 """
 
 import inspect
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from importlib.metadata import packages_distributions
 from itertools import chain
 from typing import Any
 
@@ -33,10 +35,15 @@ _OUTCOME = np.dtype([("probability", float), ("landing", np.int64), ("reward", f
 def make_env(
     name: str, arguments: dict[str, Any], other_names: Iterable[str] = ()
 ) -> gymnasium.Env[Any, Any]:
+    # Ids such as MiniGrid-Empty-5x5-v0 are registered by importing the package that they are named after.
+    package = re.split(r"[-/]", name)[0].lower()
+    needed = (
+        name not in gymnasium.registry and package != name.lower() and package in packages_distributions()
+    )
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*out of date")
-            return gymnasium.make(name, **arguments)
+            return gymnasium.make(f"{package}:{name}" if needed else name, **arguments)
     except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
         near = suggestion(name, [*gymnasium.registry, *other_names])
         raise ProblemError(

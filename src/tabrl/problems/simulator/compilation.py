@@ -29,9 +29,10 @@ def compile_undeclared(
     actions: Labels,
 ) -> Compiled:
     """`like` is a state of zeros: floats behind bins, or integers."""
-    build = undeclared.behind_bins if np.asarray(like).dtype.kind == "f" else undeclared.on_first_sight
     masks = 0 if legal is None else actions.size
-    advance = build(step, reset, legal or undeclared.anything, like, counts_of(actions), masks)
+    advance = undeclared.on_workspace(
+        step, reset, legal or undeclared.anything, like, counts_of(actions), masks
+    )
     return compile_closure(advance, COMPILED_SIGNATURE, REMEDY)
 
 

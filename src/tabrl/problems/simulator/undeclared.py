@@ -15,6 +15,7 @@ from tabrl.problems.spaces.intervals import Binned
 from tabrl.problems.spaces.labels import Labels
 
 SPARE = 1 << 15  # rows, so that a chunk is long enough to hide the cost of a call
+SPARSEST = 16  # cells for each state, in a box that is worth having
 
 
 class UndeclaredConnection(CompiledConnection):
@@ -46,6 +47,11 @@ class UndeclaredConnection(CompiledConnection):
             rows = states.rows[: states.size] if isinstance(states, DiscoveredRows) else states.met
             known = np.array(rows, np.int64).reshape(states.size, np.size(like) if tuples else 1)
             self._met = DiscoveredRows(states.by, known, np.array([states.size]), tuples)
+            if bins is None:
+                stands = 0 <= request.state < states.size
+                self._point_to(
+                    here=known[request.state].copy() if stands else np.zeros(known.shape[1], np.int64)
+                )
             self.states, self.capacity = [self._met], Capacity(self._met, actions.size, SPARE)
             self.make_room()
 
@@ -59,11 +65,22 @@ class UndeclaredConnection(CompiledConnection):
         if met is not None and self.rows(0) > self._space["capacity"][0]:
             table = hashing.tuple_index(met.rows[: met.size], self.rows(0))
             met.rows, met.count, self._space["capacity"] = table.keys, table.size, len(table.keys)
-            self._point_to(**table._asdict())
+            self._point_to(**table._asdict(), **_shortcuts(table.keys[: met.size]))
         return steps
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        return {"here": self._arrays["here"]} if "here" in self._arrays else {}
+        return {"here": self._arrays["here"]} if "cuts" in self._arrays else {}
+
+
+def _shortcuts(keys: np.ndarray) -> dict[str, np.ndarray]:
+    """The box around the keys, as each dimension's start and extent, and its cells, all still unmet."""
+    spans = [
+        (int(column.min()), int(column.max()) - int(column.min()) + 1) for column in keys.T if len(column)
+    ]
+    volume = math.prod(extent for _, extent in spans)
+    if volume > SPARSEST * len(keys):
+        spans, volume = [(0, 0)] * keys.shape[1], 0
+    return {"box": np.array(spans, np.int64), "shortcuts": np.full(volume, hashing.ABSENT, np.int32)}
 
 
 def _cuts(bins: Binned) -> dict[str, np.ndarray]:

@@ -11,7 +11,8 @@ from tabrl.problems.spaces.intervals import Intervals
 
 PILOT_STEPS = 5000
 TAIL = 0.005  # the share of random play that may fall beyond each end of a range
-STATES = 10_000  # about as many combinations are aimed at
+STATES = 20_000  # about as many combinations are aimed at
+REACH = 4  # times as wide as random play, a good policy may range where the space has bounds
 FEWEST, MOST = 2, 100  # bins in a dimension
 _UNBOUNDED = 1e9  # spaces often write the largest float or integer for "no bound"
 
@@ -68,7 +69,16 @@ def _whole_numbers(seen: np.ndarray) -> np.ndarray:
 
 
 def _range(seen: np.ndarray, low: float, high: float) -> list[float]:
-    return completed([-np.inf, np.inf], seen)
+    """Bounds are often far too wide, and random play too narrow."""
+    least, most = completed([-np.inf, np.inf], seen)
+    if seen.min() == seen.max() and is_bound(low) and is_bound(high) and low < high:
+        return [low, high]
+    beyond = (REACH - 1) / 2 * (most - least)
+    ends = [
+        max(low, least - beyond) if is_bound(low) else least,
+        min(high, most + beyond) if is_bound(high) else most,
+    ]
+    return ends if ends[0] < ends[1] else [least, most]  # an environment may stray from its own space
 
 
 def is_whole(seen: np.ndarray) -> bool:

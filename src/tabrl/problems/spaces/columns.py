@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tabrl.problems.spaces import serialization
+from tabrl.problems.spaces.discovered import intervals_by_column
 from tabrl.problems.spaces.labels import Columns, Labels
 
 
@@ -130,7 +131,12 @@ class Combinations(Labels):
         if isinstance(labels, cls):
             return labels
         parts, codes = [], []
-        for title, column in labels.columns(name).items():
+        bins = intervals_by_column(labels)
+        for place, (title, column) in enumerate(labels.columns(name).items()):
+            if place in bins:
+                parts.append(Column.binned(title, bins[place].edges))
+                codes.append(list(map(bins[place].find, column)))
+                continue
             values = column.tolist() if isinstance(column, np.ndarray) else column
             distinct = list(dict.fromkeys(values))
             with suppress(TypeError):

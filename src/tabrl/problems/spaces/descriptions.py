@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tabrl.problems.spaces.discovered import Discovered
-from tabrl.problems.spaces.intervals import Intervals, intervals_in
-from tabrl.problems.spaces.keys import Coded, Keys, Observed, Parts
+from tabrl.problems.spaces.discovered import Discovered, intervals_behind
+from tabrl.problems.spaces.intervals import Intervals
+from tabrl.problems.spaces.keys import Observed
 from tabrl.problems.spaces.labels import Labels
 
 
@@ -12,21 +12,15 @@ def described(states: Labels, actions: Labels) -> dict[str, object]:
     """Equal bins are written as the call that makes them, which can be copied and changed."""
     facts: dict[str, object] = {}
     by = states.by if isinstance(states, Discovered) else None
-    if parts := intervals_in(states) if by is None else _intervals(by):
+    if parts := intervals_behind(states):
         facts["bins"] = _call(parts)
     elif by is not None:
         facts["observed"] = (f"through {by.name}, " if isinstance(by, Observed) else "") + "on first sight"
-    if levels := intervals_in(actions):
+    if levels := intervals_behind(actions):
         facts["action_levels"] = " × ".join(
             f"{part.size} from {part.points[0]:g} to {part.points[-1]:g}" for part in levels
         )
     return facts
-
-
-def _intervals(by: Keys) -> list[Intervals]:
-    if isinstance(by, Parts):
-        return [found for part in by.parts for found in _intervals(part)]
-    return intervals_in(by.labels) if isinstance(by, Coded) else []
 
 
 def _call(parts: list[Intervals]) -> str:

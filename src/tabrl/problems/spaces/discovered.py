@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from tabrl.errors import LabelError
 from tabrl.problems.spaces import serialization
-from tabrl.problems.spaces.intervals import Binned
-from tabrl.problems.spaces.keys import MISFITS, Coded, Keys, Observed, Plain
-from tabrl.problems.spaces.labels import Columns, Labels, Listed
+from tabrl.problems.spaces.intervals import Binned, Intervals
+from tabrl.problems.spaces.keys import MISFITS, Coded, Keys, Observed, Parts, Plain
+from tabrl.problems.spaces.labels import Columns, Labels, Listed, Product, Range
 
 
 class Discovered(Labels):
@@ -145,3 +146,24 @@ def observing(states: Labels) -> dict[str, object]:
     """The user's function behind these states, if any, as one of a problem's `sources`."""
     function = states.function if isinstance(states, Discovered) else None
     return {} if function is None else {"observe": function}
+
+
+def intervals_behind(labels: Labels) -> list[Intervals]:
+    """The binned dimensions, in order."""
+    return [leaf for leaf in _leaves(labels) if isinstance(leaf, Intervals)]
+
+
+def intervals_by_column(labels: Labels) -> dict[int, Intervals]:
+    """The bins behind the labels' columns, by place, as far as each column is known to be one dimension."""
+    leaves = takewhile(lambda leaf: isinstance(leaf, Intervals | Range), _leaves(labels))
+    return {place: leaf for place, leaf in enumerate(leaves) if isinstance(leaf, Intervals)}
+
+
+def _leaves(nest: Labels | Keys) -> list[Labels | Keys]:
+    if isinstance(nest, Discovered | Coded):
+        return _leaves(nest.by if isinstance(nest, Discovered) else nest.labels)
+    return (
+        [leaf for part in nest.parts for leaf in _leaves(part)]
+        if isinstance(nest, Product | Parts)
+        else [nest]
+    )

@@ -58,7 +58,7 @@ def indexer(states: Labels, source: str) -> tuple[Labels, Callable[[Any], int]]:
         return index
 
     if isinstance(states, Binned):
-        return states, located
+        return states, states.finder(located)
     key_of = key_function(states)
     indices: dict[Any, int] = {}
 
@@ -80,7 +80,7 @@ def key_function(labels: Labels) -> Callable[[Any], Any] | None:
     if not isinstance(labels, Product):
         return None
     if isinstance(labels, Binned):
-        return labels.find
+        return labels.finder(labels.find)
     if labels.array is not None:
         return np.ndarray.tobytes
     inner = [key_function(part) for part in labels.parts]

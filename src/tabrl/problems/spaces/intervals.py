@@ -2,9 +2,8 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -73,19 +72,29 @@ class Binned(Product):
     ) -> None:
         super().__init__(parts, None, array)
         self.names = None if names is None else list(names)
+
+    def finder(self, otherwise: Callable[[Any], int]) -> Callable[[Any], int]:
+        """A quick `find` for every step of a run. It leaves all but flat, finite arrays to `otherwise`."""
         # NaN sorts after the infinity that closes each list of edges, where there is no offset to take.
-        self._edges = [[*part.edges, math.inf] for part in parts]
-        strides = [math.prod(part.size for part in parts[place + 1 :]) for place in range(len(parts))]
-        self._offsets = [list(range(0, p.size * by, by)) for p, by in zip(parts, strides, strict=True)]
+        edges, sizes = [[*part.edges, math.inf] for part in self.parts], [part.size for part in self.parts]
+        strides = [math.prod(sizes[place + 1 :]) for place in range(len(sizes))]
+        offsets = [list(range(0, size * by, by)) for size, by in zip(sizes, strides, strict=True)]
+        places, count = range(len(sizes)), len(sizes)
+
+        def find(label: Any) -> int:
+            try:
+                values, index = label.tolist(), 0
+                if len(values) == count:
+                    for place in places:
+                        index += offsets[place][bisect_right(edges[place], values[place])]
+                    return index
+            except (AttributeError, TypeError, IndexError):
+                pass
+            return otherwise(label)
+
+        return find
 
     def find(self, label: Any) -> int:
-        """This runs on every step, so a flat array takes no Python loop."""
-        try:
-            values = label.tolist()
-            if len(values) == len(self._edges):
-                return sum(map(getitem, self._offsets, map(bisect_right, self._edges, values)))
-        except (AttributeError, TypeError, IndexError):
-            pass
         if type(label) is tuple:
             return super().find(label)
         try:
@@ -105,13 +114,6 @@ class Binned(Product):
     def __repr__(self) -> str:
         counts = " × ".join(str(part.size) for part in self.parts)
         return f"{len(self.parts)} number{'s' * (len(self.parts) > 1)} in {counts} bins"
-
-
-def intervals_in(labels: Labels) -> list[Intervals]:
-    """The binned dimensions, in order."""
-    if isinstance(labels, Product):
-        return [found for part in labels.parts for found in intervals_in(part)]
-    return [labels] if isinstance(labels, Intervals) else []
 
 
 def laid_out(states: Labels, actions: int) -> bool:

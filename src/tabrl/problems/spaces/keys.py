@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from tabrl.errors import SettingError
+from tabrl.problems.spaces.intervals import Binned
 from tabrl.problems.spaces.labels import Columns, Labels, Listed
 
 MISFITS = (TypeError, ValueError, LookupError, OverflowError)
@@ -111,9 +112,13 @@ class Coded(Keys):
 
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
+        self._find = labels.finder(labels.find) if isinstance(labels, Binned) else labels.find
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Coded, (self.labels,)
 
     def of(self, observation: Any) -> int:
-        index = self.labels.find(observation)
+        index = self._find(observation)
         if index < 0:
             raise ValueError
         return index
