@@ -79,7 +79,7 @@ def learn(
         The method, such as `QLearning(alpha=0.1)` or "sarsa". The default, `ModelBased`, needs no tuning.
         Behind bins and with five million steps or more, the default is `QLambda(lam=0.8)`.
         For a game it is a list with an agent or a fixed policy for each player, or one agent of which each
-        gets a copy; the default there is a `QLearning` that suits changing rivals.
+        gets a copy; the default there is `QLearning()`.
     gamma : float, optional
         The discount, from 0 to 1. By default the problem's own, or 0.99. A game takes a list too.
     steps, episodes : int, optional

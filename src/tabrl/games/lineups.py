@@ -9,7 +9,6 @@ from tabrl.games.protocol import Multiplayer, seated
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.model_based import ModelBased
 from tabrl.learning.agents.names import as_agent
-from tabrl.learning.agents.schedules import Power
 from tabrl.learning.agents.td import TD, QLearning
 from tabrl.learning.api import control_gamma
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
@@ -17,9 +16,6 @@ from tabrl.learning.runtime.learner import Player
 
 Lineup = object  # an agent or policy for all seats, or a list or tuple with one for each
 Discounts = float | Sequence[float | None] | None
-
-# Rivals change, so it forgets, which a counted model does not. docs/methods/games.md has the study.
-USUAL_AGENT = QLearning(alpha=Power(scale=10, end=0.01), epsilon=Power(scale=1_000_000, end=0.05, by="step"))
 
 
 def is_agent(game: Multiplayer, entry: object) -> bool:
@@ -29,8 +25,8 @@ def is_agent(game: Multiplayer, entry: object) -> bool:
 
 
 def agent_of(game: Multiplayer, entry: object) -> Agent:
-    if entry is None:
-        entry = game.usual_agent or (USUAL_AGENT if game.players > 1 else ModelBased())
+    if entry is None:  # rivals change, and a counted model never forgets what they used to do
+        entry = game.usual_agent or (QLearning() if game.players > 1 else ModelBased())
     try:
         return as_agent(entry, "learn")
     except SettingError as error:
