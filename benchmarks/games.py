@@ -1,9 +1,11 @@
-"""Several learners: the pricing market beside the C loop"""
+"""Several learners: the pricing market beside the C loop, self-play, and PettingZoo"""
 
 import ctypes
+import time
 from functools import partial
 
 import numpy as np
+import pettingzoo
 
 import tabrl
 from benchmarks import peers
@@ -46,5 +48,69 @@ def markets():
         row(firms, round(c), round(ours), ours / c)
 
 
+def cores():
+    header("Firms", "A sweep on one core, M steps/s", "On two", "Speed-up")
+    for firms, runs in {2: 60, 3: 8, 4: 2}.items():
+        market = tabrl.PricingMarket(firms)
+        sweep = partial(
+            tabrl.sweep, market, [market.agent(ALPHA, BETA)], seeds=runs, stable=STABLE, steps=CAP
+        )
+        steps = sweep().runs()["steps"].sum()
+        one, two = seconds(partial(sweep, workers=1), partial(sweep, workers=2), repeats=2)
+        row(firms, round(steps / one / 1e6), round(steps / two / 1e6), one / two)
+
+
+def self_play(seeds=20):
+    header("Game", "Steps", f"Unexploitable, of {seeds}", "Seconds a run")
+    for name in ("tic-tac-toe", "nim"):
+        tabrl.learn(name, steps=10)
+        for steps in (10**6, 10**7):
+            began = time.perf_counter()
+            results = [tabrl.learn(name, steps=steps, seed=seed) for seed in range(seeds)]
+            each = (time.perf_counter() - began) / seeds
+            row(name, f"{steps:,}", sum(not result.gaps().any() for result in results), each)
+
+
+def bare_turns(env, actions):
+    moves, left = iter(actions), len(actions)
+    while left:
+        env.reset(seed=0 if left == len(actions) else None)
+        for _ in env.agent_iter():
+            env.last()
+            if not left:
+                break
+            env.step(next(moves))
+            left -= 1
+
+
+def bare_parallel(env, actions):
+    env.reset(seed=0)
+    for action in actions:
+        env.step(action)
+        if not env.agents:
+            env.reset()
+
+
+def zoo(steps=40_000):
+    header("PettingZoo environment", "Bare step, µs", "Learning, share of that rate")
+    for kind, name in (
+        ("aec", "tictactoe-v3"),
+        ("aec", "connect_four-v3"),
+        ("aec", "rps-v2"),
+        ("parallel", "rps-v2"),
+    ):
+        # Replay the agents' own actions, so that both sides step and reset alike.
+        env, spy, actions = *(pettingzoo.make(kind, f"classic/{name}") for _ in range(2)), []
+        spy.step = lambda action, step=spy.step, kept=actions: kept.append(action) or step(action)
+        run = partial(tabrl.learn, steps=steps, seed=0)
+        run(spy)
+        alone, ours = seconds(
+            partial(bare_turns if kind == "aec" else bare_parallel, env, actions), partial(run, env)
+        )
+        row(f"{name}, {kind}", alone / steps * 1e6, alone / ours)
+
+
 def main():
-    markets()
+    for part in (markets, cores, self_play, zoo):
+        part()
+        print()

@@ -10,6 +10,7 @@ import pytest
 from tabrl.cli import main
 
 ROOT = Path(__file__).parents[2]
+BRIEFLY = {"collusion.py": ["2"]}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -30,5 +31,6 @@ def test_page(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [str(script), *BRIEFLY.get(script.name, [])])
     runpy.run_path(str(script), run_name="__main__")
     assert list(tmp_path.glob("*.png"))
