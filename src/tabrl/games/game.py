@@ -111,7 +111,7 @@ class Game:
         self._adopt(form, name, gamma, time_limit)
 
     def _adopt(self, form: Form, name: str, gamma: float | None, time_limit: int | None = None) -> Self:
-        self.form, self.name, self.endless = form, name, form.endless and time_limit is None
+        self.form, self.name = form, name
         self.players, self.states, self.actions = form.players, form.states, list(form.actions)
         self.gamma = None if gamma is None else checks.discount(gamma)
         self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
@@ -265,6 +265,11 @@ class Game:
         return int(player)
 
     @property
+    def endless(self) -> bool:
+        """Whether it is known that no episode ever finishes."""
+        return bool(self.form.endless) and self.time_limit is None
+
+    @property
     def ran_on(self) -> RanOn:
         return self.form.ran_on
 
@@ -277,7 +282,7 @@ class Game:
         view = self.views[player]
         states = view.states if view else self.states
         allowed = view.allowed(self.form, player) if view else self.form.allowed(player)
-        return GameSeat(self.name, states, self.actions[player], allowed, self.time_limit)
+        return GameSeat(self.name, states, self.actions[player], allowed, self.time_limit, self.form.endless)
 
     def policy(self, given: object, player: int) -> Policy:
         """Whatever names a fixed policy, as a table over what the player sees."""

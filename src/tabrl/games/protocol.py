@@ -22,6 +22,7 @@ class GameSeat:
     actions: Labels
     allowed: np.ndarray | None = None  # with nothing true where the player does not move
     time_limit: int | None = None
+    endless: bool | None = None  # whether the game never ends, where that is known
     model: MDP | None = None
     grid: None = None
 

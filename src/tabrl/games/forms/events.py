@@ -36,7 +36,12 @@ class EventsForm(Form):
     ) -> None:
         self.joint, self.payoffs, self.actions, self._movers = joint, payoffs, actions, movers
         self.states, self.counts = joint.states, tuple(own.size for own in actions)
-        self.endless = joint.landing is None
+
+    @cached_property
+    def endless(self) -> bool:  # type: ignore[override]
+        from tabrl.problems.mdp.sampling import is_endless
+
+        return is_endless(self.joint)
 
     @property
     def movers(self) -> np.ndarray | None:

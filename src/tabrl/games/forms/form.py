@@ -37,7 +37,7 @@ class Form(ABC):
     states: Labels
     actions: Sequence[Labels]  # each player's
     ran_on: RanOn = "table"
-    endless = False  # known never to end
+    endless: bool | None = None  # whether it never ends, where that is known
 
     @property
     def players(self) -> int:

@@ -4,8 +4,8 @@ An agent that is truncated while others play on has no later step to learn in, s
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from math import isfinite
+from collections.abc import Sequence
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,9 @@ class _Chair:
     def see(self, observation: Any, info: Any, truncated: bool = False) -> int:
         """The state in which the player is to move, or WAITING if it was cut off out of turn."""
         mask = info.get(MASK) if info else None
-        if mask is None and isinstance(observation, Mapping):
+        if type(observation) is np.ndarray:
+            observation = observation if observation.ndim else observation.item()  # which can be hashed
+        elif mask is None and isinstance(observation, dict):
             mask = observation.get(MASK)
         if truncated and mask is not None and not np.any(mask):
             return WAITING
@@ -58,6 +60,7 @@ class _ZooConnection(Connection, ABC):
         self._players = {agent: player for player, agent in enumerate(agents)}
         self._chairs = [_Chair(seat, player, request) for player, seat in enumerate(seats)]
         self._bases, self._stream = bases_of([seat.actions for seat in seats]), Stream()
+        self._places = [prod(self._bases[player + 1 :]) for player in range(len(agents))]  # of each digit
         rows, rewards = np.full((2, len(agents)), WAITING), np.zeros(len(agents))
         # Python writes to a memoryview several times faster than to an array.
         self._paid: Any = rewards.data
@@ -128,16 +131,17 @@ class TurnsConnection(_ZooConnection):
         return self._begun(self._select())
 
     def _step(self, code: int) -> Outcome:
-        self._env.step(self._chairs[self._mover].action(decoded(code, self._bases)[self._mover]))
+        self._env.step(self._chairs[self._mover].action(code // self._places[self._mover] - 1))
         return self._select()
 
     def _select(self) -> Outcome:
         """Go on to an agent that can move. One that has finished gets a last turn, for its last reward."""
         env, row, cut = self._env, self._next_row(), []
-        while env.agents:
+        while True:
             player = self._player(env.agent_selection)
             observation, reward, terminated, truncated, info = env.last()
-            self._pay(player, reward)
+            if type(reward) is not int or reward:
+                self._pay(player, reward)
             if not (terminated or truncated):
                 self._mover, row[player] = player, self._chairs[player].see(observation, info)
                 return self._side, 0.0, GO_ON
@@ -149,7 +153,8 @@ class TurnsConnection(_ZooConnection):
             if not terminated:
                 cut.append((player, observation, info))
             env.step(None)
-        return self._end(row, cut)
+            if not env.agents:
+                return self._end(row, cut)
 
 
 class ParallelConnection(_ZooConnection):

@@ -44,7 +44,7 @@ class Learner:
         seat, self.agent, gamma, self.policy = player
         width = 1 if self.policy else seat.actions.size
         checks.table_size(rows, width)
-        endless = None if seat.model is None else is_endless(seat.model)
+        endless = getattr(seat, "endless", None) if seat.model is None else is_endless(seat.model)
         initial = partial(_initial_values, player, states.size, width)
         self.memory = memory = Memory(rows, width, gamma, seat.time_limit, endless, initial)
         self.cursor = memory.fixed("cursor", 1, learner.CURSOR)
