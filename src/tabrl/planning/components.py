@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.planning.components import MEMORY, PAUSED, SOLVED, Workspace, solve_components
+from tabrl.kernels.planning import components as kernels
+from tabrl.kernels.planning.components import MEMORY, PAUSED, SOLVED, Workspace
 from tabrl.kernels.planning.tiers import tier
 from tabrl.planning import graphs
 from tabrl.planning.bellman import SparseModel, remembered
@@ -20,25 +21,19 @@ class Ordering(NamedTuple):
     order: np.ndarray
     bounds: np.ndarray
     place: np.ndarray  # each state's place in `order`, and -1 for the sink
-    room: tuple[int, int, int]  # the most states, pairs and outcomes in a component of several states
+    is_head: np.ndarray  # by place: whether an edge that closes a loop leads there
+    closing: int  # the number of those edges
+    room: tuple[int, int, int, int]  # the most states, heads, pairs and outcomes in a component with such edges
 
 
 @remembered
 def ordering(model: SparseModel) -> Ordering:
     _, order, bounds = graphs.components(model)
-    place = np.empty(model.size + 1, np.int32)
+    place, is_head = np.empty(model.size + 1, np.int32), np.zeros(model.size, bool)
     place[order], place[-1] = np.arange(model.size, dtype=np.int32), -1
-    sizes = np.diff(bounds)
-    loops = sizes[several := sizes > 1]
-    if not len(loops):
-        return Ordering(order, bounds, place, (0, 0, 0))
-    members, starts = order[several.repeat(sizes)], loops.cumsum() - loops
-    begin, end = model.state_indptr.take(members), model.state_indptr[1:].take(members)
-    pairs, outcomes = (
-        int(np.add.reduceat(counts, starts.astype(np.intp)).max())
-        for counts in (end - begin, model.indptr.take(end) - model.indptr.take(begin))
-    )
-    return Ordering(order, bounds, place, (int(loops.max()), pairs, outcomes))
+    closing = tier(kernels.mark_heads, model.work)(*model.arrays[:3], place, is_head)
+    room = tier(kernels.largest_room, model.work)(*model.arrays[:2], order, bounds, is_head)
+    return Ordering(order, bounds, place, is_head, closing, room)
 
 
 def by_components(
@@ -53,21 +48,24 @@ def by_components(
     Where sweeps stall, `rescue` gets the component as a model of its own and its states, and gives its
     values.
     """
-    order, bounds, place, (states, pairs, outcomes) = ordering(model)
+    order, bounds, place, is_head, _, (states, heads, pairs, outcomes) = ordering(model)
     room = Workspace(
         place,
+        is_head,
+        np.empty(heads + 1, np.uint32),
         np.zeros(states + 1, np.uint32),
         np.empty(states),
         np.zeros(pairs + 1, np.uint32),
         np.empty(pairs),
         np.empty(outcomes, np.uint32),
         np.empty(outcomes),
-        *np.empty((2, states)),
-        *np.empty((2, states, MEMORY)),
+        np.empty(states),
+        np.empty(heads),
+        *np.empty((2, heads, MEMORY)),
         *np.zeros((2, MEMORY, MEMORY + 1)),
     )
     v = np.zeros(model.size + 1) if guess is None else guess.copy()
-    solve = tier(solve_components, model.work + 100 * outcomes)
+    solve = tier(kernels.solve_components, model.work + 100 * outcomes)
     component, most, rescues, warm = 0, 0, 10 + model.outcomes // _RESCUE_COST, guess is not None
     while True:
         with np.errstate(all="ignore"):

@@ -2,7 +2,8 @@
 
 A lone state takes one backup. A larger component is copied out in its order, with everything outside of it
 folded into the rewards, so that its Gauss–Seidel sweeps run through the cache. Anderson's (1965) method then
-mixes the last few results so as to cancel their residuals, which removes the modes that decay slowly.
+mixes the last few results so as to cancel their residuals, which removes the modes that decay slowly. A sweep
+reads old values only along the edges that close loops, so only the heads of those need to be mixed.
 """
 
 from math import inf
@@ -11,12 +12,12 @@ from typing import NamedTuple
 from numpy import ndarray as Array
 
 from tabrl.kernels.planning.backups import EPS, best_value, repeated, span
-from tabrl.kernels.planning.tiers import helper, prefetch, u
+from tabrl.kernels.planning.tiers import helper, prefetch, signed, u
 
-MEMORY = 5  # earlier results that are mixed
-SWEEPS = 4  # between mixings, which cost about one sweep each
-REVIEW = 16  # mixings in which the residual must shrink ...
-SHRINKAGE = 0.25  # ... to this share, or another method is quicker
+MEMORY = 6  # earlier results that are mixed
+MIXING_COST = 20  # of one head, in outcomes swept; mixing is spaced to take no longer than sweeping
+REVIEW = 20  # mixings in which the residual must shrink ...
+SHRINKAGE = 0.5  # ... to this share, or another method is quicker
 SOLVED, STALLED, PAUSED = range(3)
 
 
@@ -24,6 +25,8 @@ class Workspace(NamedTuple):
     """Room for the largest component. Its copy has only the pairs and outcomes that stay within it."""
 
     place: Array  # by state of the model: its place in the order
+    is_head: Array  # by place: whether an edge from an earlier place leads there
+    heads: Array  # those of the component
     state_indptr: Array
     floor: Array  # by state: the best of the pairs that leave at once
     indptr: Array
@@ -31,11 +34,38 @@ class Workspace(NamedTuple):
     successor: Array
     weight: Array
     x: Array
-    start: Array  # x before the sweeps
-    results: Array  # (states, MEMORY): changes from one mixing to the next in the sweeps' result ...
+    start: Array  # by head: x before the sweeps
+    results: Array  # (heads, MEMORY): changes from one mixing to the next in the sweeps' result ...
     residuals: Array  # ... and in what the sweeps added
     gram: Array  # (MEMORY, MEMORY + 1): the products of `residuals`, with each other and with the latest
     system: Array  # the same, for elimination
+
+
+def mark_heads(state_indptr: Array, indptr: Array, successor: Array, place: Array, is_head: Array) -> int:
+    """Mark the heads of the edges that close loops, and count those edges."""
+    closing = 0
+    for state in range(u(len(state_indptr) - 1)):
+        for outcome in range(u(indptr[state_indptr[state]]), u(indptr[state_indptr[u(state + 1)]])):
+            there = place[successor[outcome]]
+            if there > place[state]:
+                is_head[u(there)] = True
+                closing += 1
+    return closing
+
+
+def largest_room(state_indptr: Array, indptr: Array, order: Array, bounds: Array, is_head: Array) -> tuple[int, int, int, int]:
+    """The most states, heads, pairs and outcomes in a component of several states."""
+    most = (0, 0, 0, 0)
+    for component in range(u(len(bounds) - 1)):
+        states = signed(bounds[u(component + 1)]) - signed(bounds[component])
+        if states > 1:
+            heads = pairs = outcomes = 0
+            for place in span(bounds, component):
+                begin, end = signed(state_indptr[order[place]]), signed(state_indptr[u(order[place] + 1)])
+                heads, pairs = heads + is_head[place], pairs + end - begin
+                outcomes += signed(indptr[u(end)]) - signed(indptr[u(begin)])
+            most = (max(most[0], states), max(most[1], heads), max(most[2], pairs), max(most[3], outcomes))
+    return most
 
 
 def solve_components(
@@ -61,7 +91,7 @@ def solve_components(
     """
     most = 1
     for component in range(first, len(bounds) - 1):
-        begin, end = int(bounds[u(component)]), int(bounds[u(component + 1)])
+        begin, end = signed(bounds[u(component)]), signed(bounds[u(component + 1)])
         if end - begin == 1:
             state = u(order[u(begin)])
             v[state] = best_value(state_indptr, indptr, successor, probability, reward, gamma, v, state)
@@ -70,10 +100,13 @@ def solve_components(
         worst = _copy(state_indptr, indptr, successor, probability, reward, gamma, v, order, begin, end, room)
         # From a pessimistic start the best action leads to states already updated, so news travels far.
         pessimistic = worst / (1 - gamma) if gamma < 1 else 10 * worst * size
+        heads = 0
         for place in range(size):
             room.x[place] = v[order[u(begin + place)]] if warm else pessimistic
-        work = int(room.indptr[room.state_indptr[size]]) + size
-        status, sweeps = _converge(room, size, target, max(budget // work, 2 * REVIEW * SWEEPS))
+            room.heads[u(heads)] = place
+            heads += room.is_head[u(begin + place)]
+        work = signed(room.indptr[room.state_indptr[size]]) + size
+        status, sweeps = _converge(room, size, heads, 1 + MIXING_COST * heads // work, target, budget // work)
         for place in range(size):
             v[order[u(begin + place)]] = room.x[place]
         most, budget = max(most, sweeps), budget - sweeps * work
@@ -113,7 +146,7 @@ def _copy(
                 continue
             first, constant, leaving, loops = outcomes, reward[pair], 1 - gamma, False
             for outcome in span(indptr, pair):
-                there, weight = int(room.place[successor[outcome]]), gamma * probability[outcome]
+                there, weight = signed(room.place[successor[outcome]]), gamma * probability[outcome]
                 if there == place:
                     loops = True
                     continue
@@ -157,13 +190,13 @@ def _sweep(room: Workspace, size: int) -> tuple[float, float]:
 
 
 @helper
-def _converge(room: Workspace, size: int, target: float, limit: int) -> tuple[int, int]:
+def _converge(room: Workspace, size: int, heads: int, spacing: int, target: float, limit: int) -> tuple[int, int]:
     sweeps = mixings = kept = 0
     least = reviewed = inf
     while True:
-        for state in range(size):
-            room.start[state] = room.x[state]
-        for _ in range(SWEEPS):
+        for head in range(heads):
+            room.start[head] = room.x[room.heads[head]]
+        for _ in range(spacing):
             change, scale = _sweep(room, size)
             sweeps += 1
             if change <= max(target, 4 * EPS * scale):
@@ -179,12 +212,12 @@ def _converge(room: Workspace, size: int, target: float, limit: int) -> tuple[in
             if sweeps >= limit:
                 return PAUSED, sweeps
             reviewed = least
-        _mix(room, size, kept)
+        _mix(room, heads, kept)
         kept += 1
 
 
 @helper
-def _mix(room: Workspace, size: int, kept: int) -> None:
+def _mix(room: Workspace, heads: int, kept: int) -> None:
     """One step of Anderson's method, after `kept` earlier ones.
 
     A column holds a result until the next arrives, and from then on their difference.
@@ -193,22 +226,22 @@ def _mix(room: Workspace, size: int, kept: int) -> None:
     used, newest, oldest = min(kept, MEMORY), (kept + MEMORY - 1) % MEMORY, kept % MEMORY
     for row in range(used):
         gram[row, newest] = gram[row, MEMORY] = 0.0
-    for state in range(size if kept else 0):
-        residual = x[state] - room.start[state]
-        results[state, newest] = x[state] - results[state, newest]
-        difference = residuals[state, newest] = residual - residuals[state, newest]
+    for head in range(heads if kept else 0):
+        residual = x[room.heads[head]] - room.start[head]
+        results[head, newest] = x[room.heads[head]] - results[head, newest]
+        difference = residuals[head, newest] = residual - residuals[head, newest]
         for row in range(used):
-            gram[row, newest] += residuals[state, row] * difference
-            gram[row, MEMORY] += residuals[state, row] * residual
+            gram[row, newest] += residuals[head, row] * difference
+            gram[row, MEMORY] += residuals[head, row] * residual
     for row in range(used):
         gram[newest, row] = gram[row, newest]
     _least_squares(gram, system, used)
-    for state in range(size):
-        result = mixed = x[state]
+    for head in range(heads):
+        result = mixed = x[room.heads[head]]
         for row in range(used):
-            mixed -= system[row, MEMORY] * results[state, row]
-        results[state, oldest], residuals[state, oldest] = result, result - room.start[state]
-        x[state] = mixed
+            mixed -= system[row, MEMORY] * results[head, row]
+        results[head, oldest], residuals[head, oldest] = result, result - room.start[head]
+        x[room.heads[head]] = mixed
 
 
 @helper

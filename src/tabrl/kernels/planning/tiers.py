@@ -45,6 +45,11 @@ def u(index: Any) -> Any:
     return index
 
 
+def signed(index: Any) -> Any:
+    """When compiled, a 64-bit integer, whatever the array's type."""
+    return index
+
+
 def prefetch(array: Any, index: Any) -> None:
     """When compiled, start loading an entry into the cache. Any index is safe."""
 
@@ -72,6 +77,7 @@ def _register_primitives() -> None:
 
     forced = {"forceinline": True}
     overload(u, jit_options=forced, strict=False)(lambda index: lambda index: np.uint64(index))
+    overload(signed, jit_options=forced, strict=False)(lambda index: lambda index: np.int64(index))
     overload(prefetch, jit_options=forced, strict=False)(
         lambda array, index: lambda array, index: intrinsics.prefetch(array, index)
     )

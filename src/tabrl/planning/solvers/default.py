@@ -12,7 +12,7 @@ from tabrl.planning.effort import Effort
 from tabrl.planning.linear_systems import DENSE
 from tabrl.planning.solvers.iteration import SLOW_SWEEP, Endless, partly_evaluating, policy_iteration
 
-TANGLED = 0.25  # the share of outcomes that close loops, from which the components' order is of little use
+TANGLED = 0.25  # the share of outcomes that close loops, from which one giant component has no useful order
 NARROW = 40  # a band is narrow if eliminating it costs at most this many backups
 WAVE_BUDGET = 1000  # sweeps of the whole model; a few sparse factorisations cost as much
 SHORT_BUDGET = 20  # the same where there is no long way for a wave to travel
@@ -26,23 +26,21 @@ def automatic(model: SparseModel, gamma: float, target: float, effort: Effort) -
     guess = None
     if not effort.route:
         effort.route = _first_route(model, gamma, whole_sweeps=effort.history is not None)
-    if effort.route == "topological-value-iteration":
-        guess, sweeps = by_components(model, gamma, target, rescue=partial(_rescue, gamma, target))
-        effort.count(sweeps)
-        if guess is not None:
-            return guess
-        effort.route = "gauss-seidel"
     if effort.route == "modified-policy-iteration":
         guess, converged = partly_evaluating(model, gamma, target, effort, patient=False)
         if converged:
             return guess
-        effort.route = "policy-iteration"
-        if effort.history is None and _deep(model):
-            effort.route = "gauss-seidel"
+        effort.route = "gauss-seidel" if effort.history is None and _deep(model) else "policy-iteration"
     if effort.route == "gauss-seidel":
         guess, converged = _ordered_sweeps(model, gamma, target, effort)
         if converged:
             return guess
+        effort.route = "topological-value-iteration"
+    if effort.route == "topological-value-iteration":
+        v, sweeps = by_components(model, gamma, target, rescue=partial(_rescue, gamma, target))
+        effort.count(sweeps)
+        if v is not None:
+            return v
         effort.route = "policy-iteration"
     return policy_iteration(model, gamma, target, effort, guess, shortcuts=True)
 
@@ -50,8 +48,7 @@ def automatic(model: SparseModel, gamma: float, target: float, effort: Effort) -
 def _rescue(gamma: float, target: float, part: SparseModel, states: np.ndarray) -> np.ndarray:
     """The values of a component on which sweeps are slow."""
     try:
-        route = "policy-iteration" if part.small else "gauss-seidel"
-        return automatic(part, gamma, target, Effort(route=route))
+        return policy_iteration(part, gamma, target, Effort(), shortcuts=True)
     except Endless as loop:
         raise Endless(int(states[loop.state]), loop.gaining) from None
 
@@ -68,8 +65,8 @@ def _first_route(model: SparseModel, gamma: float, whole_sweeps: bool) -> str:
     local = np.count_nonzero(32 * abs(moves) > model.size) < len(moves) / 20
     if whole_sweeps or not (gamma == 1 or (local and gamma > SLOW_SWEEP)):
         return "modified-policy-iteration"
-    place = ordering(model).place
-    if np.count_nonzero(place[successor] > place[origin]) <= TANGLED * len(moves):
+    found = ordering(model)
+    if found.closing <= TANGLED * model.outcomes or 2 * found.room[0] <= model.size:
         return "topological-value-iteration"
     return "gauss-seidel" if local else "modified-policy-iteration"
 
@@ -138,12 +135,9 @@ def _ordered_sweeps(
 
 def _levels(model: SparseModel, gamma: float, pessimistic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order in which to sweep, and the places in it where the distance from the goal goes up."""
-    order = ordering(model).order
-    if ordering(model).room[0] <= model.size // 64:  # (nearly) acyclic, so there is a right order
-        return order, np.array([0, model.size])
     # The goal is where a sweep finds the highest value: by a reward, an ending or a loop that costs nothing.
     v = pessimistic.copy()
-    model.sweep(gamma, v, order)
+    model.sweep(gamma, v, ordering(model).order)
     goal = np.append(v[:-1] >= v[:-1].max() - 1e-9 * largest(v), False)
     distance = graphs.distances(model, goal)[:-1]
     distance[distance < 0] = 0  # traps and the like depend on nothing further out, so they go first
