@@ -19,20 +19,15 @@ from scipy import sparse
 
 import tabrl
 from benchmarks.common import header, row
+from benchmarks.economies import Arrays, bus_engine, growth, matrix, savings
 
 TOL = 1e-6
 CAP = 2.0  # seconds that a peer may take, or ten times tabrl's time if that is more
-Arrays = tuple[sparse.csr_array, np.ndarray]  # P with row s*A + a, and R
 
 
-def _matrix(successors: np.ndarray, chances: Any) -> sparse.csr_array:
-    """P from (S, A, K) successors and their probabilities."""
-    states, _, width = successors.shape
-    data = np.broadcast_to(chances, successors.shape).flatten()
-    first = np.arange(0, data.size + 1, width, dtype=np.int32)
-    P = sparse.csr_array((data, successors.astype(np.int32).ravel(), first), (len(first) - 1, states))
-    P.sum_duplicates()
-    return P
+def _arrays(successors: np.ndarray, chances: Any, R: np.ndarray) -> Arrays:
+    """From (S, A, K) successors and their probabilities."""
+    return Arrays(matrix(successors, chances, len(R)), R)
 
 
 def random_sparse(states: int, actions: int, outcomes: int, certain: float = 0.0) -> Arrays:
@@ -42,7 +37,7 @@ def random_sparse(states: int, actions: int, outcomes: int, certain: float = 0.0
     successors, R = rng.integers(states, size=chances.shape), rng.random((states, actions))
     alike = rng.random(R.shape) < certain
     successors[alike] = successors[alike, :1]
-    return _matrix(successors, chances), R
+    return _arrays(successors, chances, R)
 
 
 def slippery_grid(side: int, goal: tuple[float, float], slip: float = 0.2) -> Arrays:
@@ -55,7 +50,7 @@ def slippery_grid(side: int, goal: tuple[float, float], slip: float = 0.2) -> Ar
     home = round(goal[0] * (side - 1)) * side + round(goal[1] * (side - 1))
     R = np.full(reached.shape, -1.0)
     reached[home], R[home] = home, 0
-    return _matrix(reached[:, (np.arange(4)[:, None] + (0, 1, 3)) % 4], (1 - slip, slip / 2, slip / 2)), R
+    return _arrays(reached[:, (np.arange(4)[:, None] + (0, 1, 3)) % 4], (1 - slip, slip / 2, slip / 2), R)
 
 
 def queue(states: int) -> Arrays:
@@ -63,7 +58,7 @@ def queue(states: int) -> Arrays:
     length, speed = np.arange(states), np.array([0.2, 0.3, 0.4, 0.5])
     successors = (length[:, None, None] + np.zeros((4, 1), int) + (-1, 0, 1)).clip(0, states - 1)
     chances = np.column_stack([speed, 0.65 - speed, np.full(4, 0.35)])
-    return _matrix(successors, chances), -0.004 * length[:, None] - 4 * speed**2
+    return _arrays(successors, chances, -0.004 * length[:, None] - 4 * speed**2)
 
 
 def stock(states: int, orders: int = 8, demands: int = 8) -> Arrays:
@@ -71,7 +66,7 @@ def stock(states: int, orders: int = 8, demands: int = 8) -> Arrays:
     level, order, demand = np.ogrid[:states, :orders, :demands]
     shelf = np.minimum(level + order, states - 1)
     R = 5 * np.minimum(shelf, demand).mean(axis=2) - (2 * order + 3 * (order > 0) + 0.001 * shelf)[..., 0]
-    return _matrix(np.maximum(shelf - demand, 0), 1 / demands), R
+    return _arrays(np.maximum(shelf - demand, 0), 1 / demands, R)
 
 
 def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
@@ -84,6 +79,11 @@ def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
         ("grid, goal inside", 0.99, partial(slippery_grid, 200, (0.3, 0.6), 0.4)),
         ("queue", 0.999, partial(queue, 50_000)),
         ("inventory", 0.999, partial(stock, 20_000)),
+        ("savings, 7 wages", 0.96, partial(savings, 300, 7)),
+        ("savings, 5,000 choices", 0.96, partial(savings, 5000, 1)),
+        ("growth", 0.95, partial(growth, 1500)),
+        ("bus engine", 0.9999, partial(bus_engine, 90)),
+        ("bus engine, fine", 0.9999, partial(bus_engine, 2000)),
     ]
 
 
@@ -96,31 +96,39 @@ def fastest(run: Callable[[], Any], repeats: int = 3, enough: float = 1.5) -> tu
     return min(times), answer
 
 
-def _quantecon(method: str, P: sparse.csr_array, R: np.ndarray, gamma: float) -> Callable[[], Any]:
+def _pairs(arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    return arrays.pairs or np.divmod(np.arange(arrays.R.size), arrays.R.shape[1])
+
+
+def _quantecon(method: str, arrays: Arrays, gamma: float) -> Callable[[], Any]:
     from quantecon.markov import DiscreteDP
 
-    def build(P: sparse.csr_array, R: np.ndarray) -> Callable[[], np.ndarray]:
-        model = DiscreteDP(R.ravel(), sparse.csr_matrix(P), gamma, *np.divmod(np.arange(R.size), R.shape[1]))
+    def build(arrays: Arrays) -> Callable[[], np.ndarray]:
+        model = DiscreteDP(arrays.R.ravel(), sparse.csr_matrix(arrays.P), gamma, *_pairs(arrays))
         # Its values are within half of epsilon.
         # Its policy iteration can cycle among ties, so that keeps its usual cap.
         return lambda: model.solve(method, epsilon=2 * TOL, max_iter=None if method == "pi" else 10**7).v
 
-    build(*random_sparse(10, 2, 2))()  # compiles
-    return partial(fastest, build(P, R))
+    build(growth(10) if arrays.pairs else random_sparse(10, 2, 2))()  # compiles
+    return partial(fastest, build(arrays))
 
 
-def _mdpsolver(
-    algorithm: str, update: str, P: sparse.csr_array, R: np.ndarray, gamma: float
-) -> Callable[[], Any]:
+def _mdpsolver(algorithm: str, update: str, arrays: Arrays, gamma: float) -> Callable[[], Any]:
     import mdpsolver
 
-    def nested(flat: list[Any]) -> list[Any]:
-        rows = [flat[begin:end] for begin, end in pairwise(P.indptr.tolist())]
-        return [rows[begin : begin + R.shape[1]] for begin in range(0, R.size, R.shape[1])]
+    P, model = arrays.P, mdpsolver.model()
+    state_indptr = _pairs(arrays)[0].searchsorted(np.arange(P.shape[1] + 1))
 
-    model = mdpsolver.model()
+    def nested(flat: list[Any], *indptrs: np.ndarray) -> list[Any]:
+        for indptr in indptrs:
+            flat = [flat[begin:end] for begin, end in pairwise(indptr.tolist())]
+        return flat
+
     model.mdp(
-        gamma, R.tolist(), tranMatProbs=nested(P.data.tolist()), tranMatColumns=nested(P.indices.tolist())
+        gamma,
+        nested(arrays.R.ravel().tolist(), state_indptr),
+        tranMatProbs=nested(P.data.tolist(), P.indptr, state_indptr),
+        tranMatColumns=nested(P.indices.tolist(), P.indptr, state_indptr),
     )
 
     def run() -> tuple[float, np.ndarray]:
@@ -142,7 +150,7 @@ def _in_child(pipe: Any, peer: str, build: Callable[[], Arrays], gamma: float) -
     import gc
 
     gc.disable()  # millions of small lists would set it off again and again
-    run = PEERS[peer](*build(), gamma)
+    run = PEERS[peer](build(), gamma)
     pipe.send("ready")
     pipe.send(run())
 
@@ -182,8 +190,8 @@ def _size(mdp: tabrl.MDP) -> int:
 
 
 def _compare(name: str, gamma: float, build: Callable[[], Arrays]) -> tuple[list[str], list[str], float]:
-    P, R = build()
-    building, mdp = fastest(lambda: tabrl.MDP.from_arrays(P, R))
+    P, R, pairs = build()
+    building, mdp = fastest(lambda: tabrl.MDP.from_arrays(P, R, pairs=pairs))
     truth = tabrl.solve(mdp, gamma=gamma, tol=TOL / 20).v  # which also compiles
     seconds, result = fastest(lambda: tabrl.solve(replace(mdp), gamma=gamma, tol=TOL), repeats=5)
     cap = max(CAP, 10 * seconds)

@@ -40,7 +40,7 @@ def stepped():
 def cases():
     """Each is a title, a Python call, and the words of the same command."""
     for size, shape in {"1e3": (1000, 4, 3), "1e5": (100_000, 4, 3), "1e6": (1_000_000, 4, 3)}.items():
-        model, file = tabrl.MDP.from_arrays(*random_sparse(*shape), gamma=0.95), f"m{size}.npz"
+        model, file = tabrl.MDP.from_arrays(*random_sparse(*shape)[:2], gamma=0.95), f"m{size}.npz"
         model.save(file)
         states = f"{shape[0]:,} states"
         yield f"solve, {states}", lambda m=model: tabrl.solve(m), f"solve {file} --out s{size}.npz"
@@ -67,7 +67,7 @@ def cases():
             lambda m=model: tabrl.predict(m, steps=3e6).scores,
             f"predict {file} --steps 3e6",
         )
-    wide = tabrl.MDP.from_arrays(*random_sparse(100, 2000, 3))
+    wide = tabrl.MDP.from_arrays(*random_sparse(100, 2000, 3)[:2])
     wide.save("wide.npz")
     others = {
         "10 steps": ("FrozenLake-v1", "FrozenLake-v1", "q-learning", 10),

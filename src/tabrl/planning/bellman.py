@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, wraps
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -91,7 +91,7 @@ class SparseModel:
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.state_indptr, *self.table
 
-    @property
+    @cached_property
     @remembered
     def ends(self) -> bool:
         return bool(self.successor.max(initial=0) == self.size)
@@ -231,8 +231,10 @@ class SparseModel:
         )
 
     def _joined(self, ranges: list[tuple[float, float]]) -> tuple[float, float]:
-        lows, highs = zip(*ranges, *[(0.0, 0.0)] * self.ends, strict=True)
-        return min(lows), max(highs)
+        low, high = (0.0, 0.0) if self.ends else ranges[0]
+        for lowest, highest in ranges:
+            low, high = min(low, lowest), max(high, highest)
+        return low, high
 
 
 def frozen(array: np.ndarray, dtype: type) -> np.ndarray:

@@ -18,7 +18,7 @@ import numpy as np
 
 from tabrl.errors import SolveError
 from tabrl.kernels.planning.advantages import costs
-from tabrl.planning.bellman import EPS, SparseModel, largest
+from tabrl.planning.bellman import EPS, Backup, SparseModel, largest
 from tabrl.planning.effort import Effort
 from tabrl.planning.solvers.default import automatic
 from tabrl.planning.solvers.iteration import Endless
@@ -67,7 +67,7 @@ def proven(
     """
     # With tiny rewards an absolute tolerance would accept any policy.
     aim = tol or DEFAULT_TOL * min(1.0, reward_scale(model))
-    target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-5)
+    target = aim * ((1 - gamma) / 2 if gamma < 1 else 1e-4)
     base, best = np.zeros(model.size + 1), np.inf
     helper = effort
     for attempt in range(ROUNDS):
@@ -83,7 +83,7 @@ def proven(
         check_finite(v)
         bound = np.inf
         if gamma < 1:
-            proof = discounted(model, gamma, v)
+            proof = discounted(model, gamma, v, (helper if attempt else effort).last_backup(model, gamma, v))
             v = proof.v
             if slack is not None:
                 proof = _moved(proof, base, float(slack.take(proof.policy).max()) / (1 - gamma))
@@ -91,11 +91,12 @@ def proven(
                 return proof
             bound = proof.bound
             del proof  # its memory is needed
+        effort.forget()
         model, error = model.relative_to(gamma, v)
         base, slack = base + v, error if slack is None else np.add(slack, error, out=error)
         if gamma == 1 or attempt > 1:  # with endings, this proof does not suffer from 1 / (1 − γ)
             try:
-                proof = _moved(_weighted(model, gamma, slack, helper.route, attempt), base, 0.0)
+                proof = _moved(_weighted(model, gamma, slack, helper.route, target), base, 0.0)
                 if _enough(proof, aim, tol, best):
                     return proof
                 bound = min(bound, proof.bound)
@@ -131,9 +132,9 @@ def check_bound(bound: float, tol: float | None, v: np.ndarray) -> None:
         raise Unproven(bound, tol, v)
 
 
-def discounted(model: SparseModel, gamma: float, v: np.ndarray) -> Proof:
+def discounted(model: SparseModel, gamma: float, v: np.ndarray, step: Backup) -> Proof:
     """One backup's proof. The values move into the proven interval by as little as possible."""
-    q, best, choice, low, high = model.backup(gamma, v)
+    q, best, choice, low, high = step
     noise = model.rounding * max(largest(v), largest(best))
     shift = gamma / (1 - gamma) * min(max(0.0, low), high)
     if shift:
@@ -143,14 +144,14 @@ def discounted(model: SparseModel, gamma: float, v: np.ndarray) -> Proof:
     return Proof(best, q, choice, bound)
 
 
-def _weighted(model: SparseModel, gamma: float, slack: np.ndarray, route: str, attempt: int) -> Proof:
+def _weighted(model: SparseModel, gamma: float, slack: np.ndarray, route: str, target: float) -> Proof:
     """The proof for values of zero, where the true rewards are up to `slack` below those of `model`."""
     policy = model.greedy(model.reward)
     taken, cost = np.empty(len(slack), bool), np.empty(len(slack))
     shared(costs, model.size, model.work, model.state_indptr, model.reward, slack, policy, taken, cost)
     # A margin on every step leaves room for solving only roughly, but adds up over long episodes.
-    margin = max(float(cost.max()), 1e-100) * (1e-3 if route == "policy-iteration" else 1.0)
-    margin *= 1e-3 ** max(attempt - 1, 0)
+    most = max(float(cost.max()), 1e-100)
+    margin = 1e-3 * most if route == "policy-iteration" else min(max(target, 1e-3 * most), most)
     cost += margin
     raised = model.paying(cost)
     reach = automatic(raised, gamma, margin / 2, Effort(route=route))

@@ -23,7 +23,9 @@ class Ordering(NamedTuple):
     place: np.ndarray  # each state's place in `order`, and -1 for the sink
     is_head: np.ndarray  # by place: whether an edge that closes a loop leads there
     closing: int  # the number of those edges
-    room: tuple[int, int, int, int]  # the most states, heads, pairs and outcomes in a component with such edges
+    room: tuple[
+        int, int, int, int
+    ]  # the most states, heads, pairs and outcomes in a component with such edges
 
 
 @remembered

@@ -6,6 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from tabrl.errors import SolveError
+from tabrl.planning.bellman import Backup, SparseModel
 
 MAX_ITERATIONS = 1_000_000
 
@@ -47,6 +48,23 @@ class Effort:
     iterations: int = 0
     route: str = ""
     history: History | None = field(default=None, repr=False)
+    _latest: tuple[np.ndarray, Backup] | None = field(default=None, repr=False)
+
+    def backup(self, model: SparseModel, gamma: float, v: np.ndarray, last: Backup | None) -> Backup:
+        """A backup that may be the method's last, and so is kept for the proof. `v` must not change."""
+        self._latest = v, model.backup(gamma, v, last)
+        return self._latest[1]
+
+    def last_backup(self, model: SparseModel, gamma: float, v: np.ndarray) -> Backup:
+        """The backup of the values that a method returned, which it may have made already."""
+        latest, self._latest = self._latest, None
+        if latest and latest[0] is v:
+            return latest[1]
+        del latest  # its memory is needed
+        return model.backup(gamma, v)
+
+    def forget(self) -> None:
+        self._latest = None
 
     def begin(self, v: np.ndarray | None = None, policy: np.ndarray | None = None) -> None:
         if self.history:

@@ -121,7 +121,7 @@ def _by_mixing(
 def _banded(chain: SparseModel, gamma: float, most_work: float, most_room: float) -> np.ndarray | None:
     size = chain.size
     left, starts = np.empty(size, np.uint32), np.zeros(size + 1, np.int64)
-    work = tier(profile, chain.work)(chain.indptr, chain.successor, left, starts)
+    work = tier(profile, chain.work)(chain.indptr, chain.successor, left, starts, float(most_work))
     if work > most_work or starts[-1] > most_room:
         return None
     factor, row, leak, v = np.empty(starts[-1]), np.zeros(size + 1), np.empty(size), np.zeros(size + 1)

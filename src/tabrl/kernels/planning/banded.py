@@ -13,8 +13,8 @@ from tabrl.kernels.planning.tiers import helper, u
 
 
 @helper
-def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> float:
-    """Find each row's leftmost column and where its factor is stored. Returns the elimination's work."""
+def profile(indptr: Array, successor: Array, left: Array, starts: Array, most: float) -> float:
+    """Find each row's leftmost column and where its factor is stored. Returns the work, up to `most`."""
     size = len(left)
     right, work = 0, 0.0
     for state in range(size):
@@ -26,6 +26,8 @@ def profile(indptr: Array, successor: Array, left: Array, starts: Array) -> floa
         left[state] = leftmost
         starts[state + 1] = starts[state] + right - state
         work += starts[state + 1] - starts[leftmost] + state - leftmost
+        if work > most:
+            break
     return work
 
 

@@ -15,8 +15,9 @@ from tabrl.kernels.planning.backups import EPS, best_value, repeated, span
 from tabrl.kernels.planning.tiers import helper, prefetch, signed, u
 
 MEMORY = 6  # earlier results that are mixed
-MIXING_COST = 20  # of one head, in outcomes swept; mixing is spaced to take no longer than sweeping
-REVIEW = 20  # mixings in which the residual must shrink ...
+PLAIN = 32  # sweeps, after which mixing begins even if the residual has not begun to shrink steadily
+MIXING_COST = 10  # of one head, in outcomes swept; mixing is spaced to take no longer than sweeping
+REVIEW = 24  # mixings in which the residual must shrink ...
 SHRINKAGE = 0.5  # ... to this share, or another method is quicker
 SOLVED, STALLED, PAUSED = range(3)
 
@@ -53,7 +54,9 @@ def mark_heads(state_indptr: Array, indptr: Array, successor: Array, place: Arra
     return closing
 
 
-def largest_room(state_indptr: Array, indptr: Array, order: Array, bounds: Array, is_head: Array) -> tuple[int, int, int, int]:
+def largest_room(
+    state_indptr: Array, indptr: Array, order: Array, bounds: Array, is_head: Array
+) -> tuple[int, int, int, int]:
     """The most states, heads, pairs and outcomes in a component of several states."""
     most = (0, 0, 0, 0)
     for component in range(u(len(bounds) - 1)):
@@ -93,6 +96,7 @@ def solve_components(
     for component in range(first, len(bounds) - 1):
         begin, end = signed(bounds[u(component)]), signed(bounds[u(component + 1)])
         if end - begin == 1:
+            _ask_ahead(state_indptr, indptr, successor, probability, reward, order, begin)
             state = u(order[u(begin)])
             v[state] = best_value(state_indptr, indptr, successor, probability, reward, gamma, v, state)
             continue
@@ -106,13 +110,33 @@ def solve_components(
             room.heads[u(heads)] = place
             heads += room.is_head[u(begin + place)]
         work = signed(room.indptr[room.state_indptr[size]]) + size
-        status, sweeps = _converge(room, size, heads, 1 + MIXING_COST * heads // work, target, budget // work)
+        status, sweeps = _converge(room, size, heads, 2 + MIXING_COST * heads // work, target, budget // work)
         for place in range(size):
             v[order[u(begin + place)]] = room.x[place]
         most, budget = max(most, sweeps), budget - sweeps * work
         if status != SOLVED:
             return component, status, most
     return len(bounds) - 1, SOLVED, most
+
+
+@helper
+def _ask_ahead(
+    state_indptr: Array,
+    indptr: Array,
+    successor: Array,
+    probability: Array,
+    reward: Array,
+    order: Array,
+    place: int,
+) -> None:
+    """The order jumps about the model, so each level of its arrays is asked for some states early."""
+    if place + 16 < len(order):
+        prefetch(state_indptr, order[u(place + 16)])
+        pair, outcome = state_indptr[order[u(place + 8)]], indptr[state_indptr[order[u(place + 4)]]]
+        prefetch(indptr, pair)
+        prefetch(reward, pair)
+        prefetch(successor, outcome)
+        prefetch(probability, outcome)
 
 
 @helper
@@ -133,12 +157,7 @@ def _copy(
     pairs = outcomes = 0
     worst = 0.0
     for place in range(begin, end):
-        if place + 16 < end:
-            prefetch(state_indptr, order[u(place + 16)])
-            prefetch(indptr, state_indptr[order[u(place + 8)]])
-            prefetch(reward, state_indptr[order[u(place + 8)]])
-            prefetch(successor, indptr[state_indptr[order[u(place + 4)]]])
-            prefetch(probability, indptr[state_indptr[order[u(place + 4)]]])
+        _ask_ahead(state_indptr, indptr, successor, probability, reward, order, place)
         state = u(order[u(place)])
         floor = top = -inf
         for pair in span(state_indptr, state):
@@ -190,9 +209,11 @@ def _sweep(room: Workspace, size: int) -> tuple[float, float]:
 
 
 @helper
-def _converge(room: Workspace, size: int, heads: int, spacing: int, target: float, limit: int) -> tuple[int, int]:
+def _converge(
+    room: Workspace, size: int, heads: int, spacing: int, target: float, limit: int
+) -> tuple[int, int]:
     sweeps = mixings = kept = 0
-    least = reviewed = inf
+    least = reviewed = earlier = rate = inf
     while True:
         for head in range(heads):
             room.start[head] = room.x[room.heads[head]]
@@ -201,11 +222,14 @@ def _converge(room: Workspace, size: int, heads: int, spacing: int, target: floa
             sweeps += 1
             if change <= max(target, 4 * EPS * scale):
                 return SOLVED if scale < inf else STALLED, sweeps
-        if change > 10 * least:  # the choices have changed, so the earlier results mislead
+        if not mixings:  # while news is still on its way, there is no pattern to extend
+            steady = abs(change / earlier - rate) < (1 - rate) / 20
+            earlier, rate, reviewed = change, change / earlier, change
+            if not steady and sweeps < PLAIN:
+                continue
+        if change > 10 * earlier:  # the choices have changed, so the earlier results mislead
             kept = 0
-        least, mixings = min(least, change), mixings + 1
-        if mixings == 2:
-            reviewed = change
+        earlier, least, mixings = change, min(least, change), mixings + 1
         if mixings % REVIEW == 0:
             if not least < SHRINKAGE * reviewed:
                 return STALLED, sweeps

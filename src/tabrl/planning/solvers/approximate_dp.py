@@ -57,7 +57,7 @@ def approximate_dp(
     if reduction:
         v, policy = reduction.values(v), reduction.policy(graphs.finishing(model, policy))[0]
     else:
-        proof = discounted(model, gamma, v)
+        proof = discounted(model, gamma, v, model.backup(gamma, v))
         bound = proof.bound + largest(proof.v - v)
     if tol is not None and (bound is None or bound > tol):
         raise SolveError(

@@ -11,6 +11,7 @@ from tabrl.planning.components import by_components, ordering
 from tabrl.planning.effort import Effort
 from tabrl.planning.linear_systems import DENSE
 from tabrl.planning.solvers.iteration import SLOW_SWEEP, Endless, partly_evaluating, policy_iteration
+from tabrl.planning.solvers.shortlists import WIDE, on_shortlists
 
 TANGLED = 0.25  # the share of outcomes that close loops, from which one giant component has no useful order
 NARROW = 40  # a band is narrow if eliminating it costs at most this many backups
@@ -21,13 +22,19 @@ WAVE_GROWTH = 128  # the front advances by at least its window over this, which 
 WAVE_STRIDE = 64  # states; a shorter advance is all overhead
 
 
-def automatic(model: SparseModel, gamma: float, target: float, effort: Effort) -> np.ndarray:
+def automatic(
+    model: SparseModel, gamma: float, target: float, effort: Effort, guess: np.ndarray | None = None
+) -> np.ndarray:
     """Like the methods of `iteration`. A route that failed is not tried again in a solve."""
-    guess = None
     if not effort.route:
         effort.route = _first_route(model, gamma, whole_sweeps=effort.history is not None)
+    if effort.route == "action-shortlists":
+        guess, converged = on_shortlists(model, gamma, target, effort, automatic)
+        if converged:
+            return guess
+        effort.route = "modified-policy-iteration"
     if effort.route == "modified-policy-iteration":
-        guess, converged = partly_evaluating(model, gamma, target, effort, patient=False)
+        guess, converged = partly_evaluating(model, gamma, target, effort, patient=False, guess=guess)
         if converged:
             return guess
         effort.route = "gauss-seidel" if effort.history is None and _deep(model) else "policy-iteration"
@@ -57,6 +64,8 @@ def _first_route(model: SparseModel, gamma: float, whole_sweeps: bool) -> str:
     """Judged by where a sample of the outcomes lead. A history needs iterations over the whole model."""
     if model.small and model.size <= DENSE:
         return "policy-iteration"
+    if gamma < 1 and len(model.reward) >= WIDE * model.size and not whole_sweeps:
+        return "action-shortlists"
     origin, successor = _sample(model)
     moves = successor - origin
     down, up = 1 - int(moves.min(initial=0)), 1 + int(moves.max(initial=0))

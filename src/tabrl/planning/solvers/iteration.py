@@ -23,6 +23,7 @@ SLOW_SWEEP = 0.8  # a sweep is slow if it leaves more than this share of the res
 HOPELESS = 300  # sweeps: if six digits would take more, another route is faster
 BUSY = 0.02  # but while this share of the choices still changes, a better evaluation would be wasted
 BUSY_ROUNDS = 15  # ... for at most this many rounds
+SKIPPING = 6  # outcomes of the average pair, from which it pays to skip the hopeless ones
 PLAIN_ROUNDS = 12  # rounds of policy iteration before it starts to look further ahead
 _MARGIN = 256  # states by which its window widens with each sweep
 NEARLY_ONE = 1 - 1e-6  # the discount at which a policy that does not finish is evaluated
@@ -54,14 +55,19 @@ def modified_policy_iteration(model: SparseModel, gamma: float, target: float, e
 
 
 def partly_evaluating(
-    model: SparseModel, gamma: float, target: float, effort: Effort, patient: bool
+    model: SparseModel,
+    gamma: float,
+    target: float,
+    effort: Effort,
+    patient: bool,
+    guess: np.ndarray | None = None,
 ) -> tuple[np.ndarray, bool]:
     """Modified policy iteration, and whether it converged: unless `patient`, it gives up on slow progress.
 
     Only the residual's range matters, so in a model that mixes fast the work does not depend on γ.
     """
-    v = np.zeros(model.size + 1)
-    step = _myopic(model)
+    v = np.zeros(model.size + 1) if guess is None else guess
+    step = _myopic(model) if guess is None else model.backup(gamma, guess)
     policy, chain, changed, setbacks = None, model, 2 * model.size, 0
     effort.begin(policy=step.choice)
     if settled(model, step, target):
@@ -75,16 +81,26 @@ def partly_evaluating(
         # The fewer choices changed, the likelier that this policy is the last, and worth evaluating well.
         goal = max(gap * min(FORCING, changed / model.size), target / 2, model.noise(step.best))
         new, quick = _evaluate_roughly(chain, gamma, step.best, goal)
-        staying = patient or (changed > BUSY * model.size and effort.iterations <= BUSY_ROUNDS)
+        # A chain with few outcomes falls into small components, and is solved about as quickly as swept.
+        busy = changed > BUSY * model.size and effort.iterations < BUSY_ROUNDS
+        staying = patient or (busy and chain.outcomes > 2 * chain.size)
         if not (quick or staying):
+            effort.forget()
             effort.spend(new, step.choice)
             return new, False
-        moved = new - v
-        drift = gamma * float((moved if model.ends else moved[:-1]).max())
-        v, step = new, model.backup(gamma, new, step, drift)
+        if goal <= target / 2 or model.outcomes < SKIPPING * len(model.reward):
+            v, step = new, effort.backup(model, gamma, new, step)
+            if settled(model, step, target):
+                effort.spend(step.best, step.choice)
+                return v, True
+        else:  # this is not the last backup, so it need not serve the proof
+            effort.forget()
+            drift = gamma * float((new - v)[: model.size + model.ends].max())
+            v, step = new, model.backup(gamma, new, step, drift)
         effort.spend(step.best, step.choice)
         setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
         if not staying and setbacks > 2:
+            effort.forget()
             return step.best, False
     return step.best, True
 
@@ -153,14 +169,20 @@ def policy_iteration(
     leeway = share * (step.high - step.low)
     policy, v = _first_policy(model, gamma, policy, guess, leeway)
     rounds = stalls = 0
+    # They should cost about as much as an evaluation, which is dearer if other routes have failed.
+    extra_backups = (
+        min(model.size // 16, 20) if model.small and model.size <= DENSE else 3 * (guess is not None)
+    )
     while stalls < 3:
-        step, ahead = model.backup(gamma, v, step), v
+        step, ahead = effort.backup(model, gamma, v, step), v
         if settled(model, step, target):
             break
         rounds += 1
-        if shortcuts and (rounds > PLAIN_ROUNDS or (model.small and 16 <= model.size <= DENSE)):
-            ahead = _look_ahead(model, gamma, step, policy)
-            step = model.backup(gamma, ahead, step)
+        if shortcuts and rounds > PLAIN_ROUNDS and model.size > DENSE:
+            step = effort.backup(model, gamma, ahead := _sweep_around(model, gamma, step, policy), step)
+        else:
+            for _ in range(extra_backups if shortcuts else 0):
+                step = effort.backup(model, gamma, ahead := step.best, step)
         improved = _improved(step, policy, model.noise(v))
         if not leeway and np.array_equal(improved, policy):
             break
@@ -208,13 +230,9 @@ def _first_policy(
     return policy, chain_values(model.take(policy), gamma, guess)
 
 
-def _look_ahead(model: SparseModel, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
+def _sweep_around(model: SparseModel, gamma: float, step: Backup, policy: np.ndarray) -> np.ndarray:
     """Better values than `step`'s, for about the price of evaluating a policy."""
     v = step.best.copy()
-    if model.small and model.size <= DENSE:
-        for _ in range(min(model.size // 16, 20)):
-            v = model.backup(gamma, v).best
-        return v
     changing, budget = np.flatnonzero(step.choice != policy), 4 * model.size
     begin, end = int(changing.min(initial=model.size)), int(changing.max(initial=0))
     while budget > 0 and begin <= end:  # to and fro around the states that are changing, which may be few
