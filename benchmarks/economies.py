@@ -49,7 +49,7 @@ def savings(points: int, incomes: int) -> Arrays:
 
 
 def bus_engine(levels: int) -> Arrays:
-    """Keep an engine at a cost that grows with its mileage, or replace it (Rust, 1987), on a grid of any size."""
+    """Keep an engine at a cost that grows with its mileage, or replace it (Rust, 1987)."""
     per_level, mileage = 90 / levels, np.arange(levels)
     gained = np.arange(round(2 / per_level) + 1)
     chances = stats.binom.pmf(gained, gained[-1], 0.31)

@@ -61,6 +61,7 @@ def by_components(
         np.empty(pairs),
         np.empty(outcomes, np.uint32),
         np.empty(outcomes),
+        np.empty(states, np.uint32),
         np.empty(states),
         np.empty(heads),
         *np.empty((2, heads, MEMORY)),

@@ -12,10 +12,11 @@ from typing import NamedTuple
 from numpy import ndarray as Array
 
 from tabrl.kernels.planning.backups import EPS, best_value, repeated, span
-from tabrl.kernels.planning.tiers import helper, prefetch, signed, u
+from tabrl.kernels.planning.tiers import either, helper, prefetch, signed, u
 
 MEMORY = 6  # earlier results that are mixed
 PLAIN = 32  # sweeps, after which mixing begins even if the residual has not begun to shrink steadily
+FOLLOWING = 4  # cheap sweeps that keep the choices, between two that make them, where there are many
 MIXING_COST = 10  # of one head, in outcomes swept; mixing is spaced to take no longer than sweeping
 REVIEW = 24  # mixings in which the residual must shrink ...
 SHRINKAGE = 0.5  # ... to this share, or another method is quicker
@@ -34,6 +35,7 @@ class Workspace(NamedTuple):
     constant: Array  # by pair: its reward, and the worth of its outcomes that leave
     successor: Array
     weight: Array
+    choice: Array  # by state: the best pair in the last sweep, counted from 1; or 0 for the floor
     x: Array
     start: Array  # by head: x before the sweeps
     results: Array  # (heads, MEMORY): changes from one mixing to the next in the sweeps' result ...
@@ -196,16 +198,33 @@ def _sweep(room: Workspace, size: int) -> tuple[float, float]:
     x, change, scale = room.x, 0.0, 0.0
     pair = outcome = u(0)
     for state in range(u(size)):
-        top, last_pair = room.floor[state], u(room.state_indptr[u(state + 1)])
+        top, chosen, last_pair = room.floor[state], u(0), u(room.state_indptr[u(state + 1)])
         while pair < last_pair:  # each pair has an outcome, and most have just one
             value = room.constant[pair] + room.weight[outcome] * x[room.successor[outcome]]
             pair, outcome = u(pair + 1), u(outcome + 1)
             while outcome < u(room.indptr[pair]):
                 value += room.weight[outcome] * x[room.successor[outcome]]
                 outcome = u(outcome + 1)
-            top = max(top, value)
+            top, chosen = max(top, value), u(either(value > top, pair, chosen))
+        room.choice[state] = chosen
         change, scale, x[state] = max(change, abs(top - x[state])), max(scale, abs(top)), top
     return change, scale
+
+
+@helper
+def _follow(room: Workspace, size: int) -> None:
+    """A sweep that keeps the last one's choices."""
+    x = room.x
+    for state in range(u(size)):
+        after = u(room.choice[state])
+        if after > 0:
+            outcome = u(room.indptr[u(after - 1)])
+            value = room.constant[u(after - 1)] + room.weight[outcome] * x[room.successor[outcome]]
+            outcome = u(outcome + 1)
+            while outcome < u(room.indptr[after]):
+                value += room.weight[outcome] * x[room.successor[outcome]]
+                outcome = u(outcome + 1)
+            x[state] = value
 
 
 @helper
@@ -213,11 +232,14 @@ def _converge(
     room: Workspace, size: int, heads: int, spacing: int, target: float, limit: int
 ) -> tuple[int, int]:
     sweeps = mixings = kept = 0
+    following = FOLLOWING if 2 * room.state_indptr[size] > 3 * size else 0
     least = reviewed = earlier = rate = inf
     while True:
         for head in range(heads):
             room.start[head] = room.x[room.heads[head]]
-        for _ in range(spacing):
+        for turn in range(spacing):
+            for _ in range(following if turn and sweeps > 2 * FOLLOWING else 0):
+                _follow(room, size)
             change, scale = _sweep(room, size)
             sweeps += 1
             if change <= max(target, 4 * EPS * scale):

@@ -50,6 +50,11 @@ def signed(index: Any) -> Any:
     return index
 
 
+def either(condition: bool, if_true: Any, if_false: Any) -> Any:
+    """When compiled, a choice of integers that takes no branch."""
+    return if_true if condition else if_false
+
+
 def prefetch(array: Any, index: Any) -> None:
     """When compiled, start loading an entry into the cache. Any index is safe."""
 
@@ -78,6 +83,11 @@ def _register_primitives() -> None:
     forced = {"forceinline": True}
     overload(u, jit_options=forced, strict=False)(lambda index: lambda index: np.uint64(index))
     overload(signed, jit_options=forced, strict=False)(lambda index: lambda index: np.int64(index))
+    overload(either, jit_options=forced, strict=False)(
+        lambda condition, if_true, if_false: (
+            lambda condition, if_true, if_false: intrinsics.either(condition, if_true, if_false)
+        )
+    )
     overload(prefetch, jit_options=forced, strict=False)(
         lambda array, index: lambda array, index: intrinsics.prefetch(array, index)
     )
