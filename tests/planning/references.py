@@ -85,3 +85,13 @@ def sparse_model(successors, chances):
     rows = np.arange(states * actions).repeat(width)
     data = np.broadcast_to(chances, successors.shape).ravel()
     return sparse.csr_array((data, (rows, successors.ravel())), (states * actions, states))
+
+
+def table(start, **moves):
+    """A model from state=dict(action=(next state or None to end, reward))."""
+
+    def events(state, action):
+        target, reward = moves[state][action]
+        yield 1.0, target or "end", reward, target is None
+
+    return MDP.from_events(start, moves.get, events)

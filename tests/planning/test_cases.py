@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import make
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from planning.references import table
 from scipy import sparse
 
 from tabrl import MDP, load, solve
@@ -17,16 +18,6 @@ from tabrl.planning.policy_evaluation import exact_value
 exact_methods = pytest.mark.parametrize(
     "method", [None, "value-iteration", "policy-iteration", "modified_policy_iteration"]
 )
-
-
-def table(start, **moves):
-    """A model from state=dict(action=(next state or None to end, reward))."""
-
-    def events(state, action):
-        target, reward = moves[state][action]
-        yield 1.0, target or "end", reward, target is None
-
-    return MDP.from_events(start, moves.get, events)
 
 
 @exact_methods
@@ -196,6 +187,7 @@ def test_results_can_be_saved(settings, tmp_path):
     assert load(tmp_path / "result.npz").summary() == result.summary()
 
 
-def test_a_small_discounted_model_needs_neither_numba_nor_scipy():
-    code = "import sys, tabrl; tabrl.solve('forest'); print({'numba', 'scipy'} & set(sys.modules))"
+def test_a_small_model_needs_neither_numba_nor_scipy():
+    code = "import sys, tabrl; [tabrl.solve(name) for name in ('forest', 'inventory', 'gridworld')]; "
+    code += "print({'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -8,8 +8,9 @@ from planning.references import sparse_model
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from tabrl import MDP, solve
+from tabrl import MDP, make, solve
 from tabrl.errors import SolveError
+from tabrl.kernels.planning import tiers
 from tabrl.planning import threads
 from tabrl.planning.policy_evaluation import policy_values
 
@@ -98,6 +99,34 @@ def test_no_action_improves_on_the_policy(shape, gamma, goal):
     assert abs(result.v - v).max() <= result.error_bound + 1e-7
     assert ((R + gamma * (P @ v).reshape(SIZE, 4)).max(axis=1) - v).max() <= 1e-7
     np.testing.assert_allclose(policy_values(mdp, result.policy, gamma), v, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.bounds
+def test_many_actions(ordered):
+    """A growth model. Shortlists are made for actions in order, but must not depend on that."""
+    capital = np.linspace(0.01, 1, 250)
+    after = np.arange(250) if ordered else np.random.default_rng(0).permutation(250)
+    left = capital[:, None] ** 0.5 - capital[after]
+    R = np.log(left, where=left > 0, out=np.full(left.shape, -np.inf))
+    states, actions = np.nonzero(left > 0)
+    P = sparse.eye_array(250, format="csr")[after[actions]]
+    result = solve(MDP.from_arrays(P, R[states, actions], pairs=(states, actions)), gamma=0.9)
+    v = np.zeros(250)
+    for _ in range(300):
+        v = (R + 0.9 * v[after]).max(axis=1)
+    assert abs(result.v - v).max() <= result.error_bound + 1e-11
+    np.testing.assert_allclose(result.q, R + 0.9 * v[after], atol=1e-6)
+
+
+def test_interpreted_and_compiled_kernels_agree_to_the_bit(monkeypatch):
+    found = []
+    for budget in (0, 10**9):
+        monkeypatch.setattr(tiers, "INTERPRETED_BESIDE_NUMBA", budget)
+        monkeypatch.setattr(tiers, "INTERPRETED", budget)
+        monkeypatch.setattr(tiers, "_compiled", {})
+        found.append([solve(make(name), gamma=1).q for name in ("FrozenLake8x8-v1", "airline")])
+    assert all(map(np.array_equal, *found))
 
 
 def test_threads_change_nothing(monkeypatch):

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from planning.references import Dense, linear_program
 from scipy import sparse
 
-from tabrl import MDP, load, make, solve
+from tabrl import MDP, TabrlError, evaluate, load, make, solve
 from tabrl.errors import ProblemError
 from tabrl.problems.builtin import CATALOG
 
@@ -134,3 +134,91 @@ def test_the_environment_samples_the_model():
         counts[state] += 1
         env.reset()
     np.testing.assert_allclose(counts / 4000, P[1, 2], atol=0.03)
+
+
+STEP = np.array([[[0.0, 1.0], [0.0, 1.0]]])  # one action, to a second state that is terminal
+BY_STATE = {"layout": "pymdptoolbox", "terminal": [False, True], "gamma": 1}
+
+
+def test_a_terminal_states_own_reward_is_not_dropped_in_silence():
+    with pytest.raises(ProblemError, match=r"terminal state 1 .* on arrival"):
+        MDP.from_arrays(STEP, [-1, 100], **BY_STATE)
+    for nothing_there in ([-1, -1], [-1, 0], [[-1], [100]]):
+        assert solve(MDP.from_arrays(STEP, nothing_there, **BY_STATE)).v.tolist() == [-1, 0]
+    assert solve(MDP.from_arrays(STEP, [[[-1, 99], [0, 0]]], **BY_STATE)).value(0) == 99
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_probability_that_rounds_below_zero_is_zero(dtype):
+    row = np.array([0.9, 0.1, 1 - dtype(0.9) - dtype(0.1) if dtype is np.float64 else -3e-8], dtype)
+    assert row[2] < 0
+    mdp = MDP.from_arrays(np.tile(row, (3, 1, 1)), [[0.0], [1.0], [100.0]], start=row)
+    assert solve(mdp, gamma=0.5).estimate.value == pytest.approx(0.2)
+    events = MDP.from_events(
+        0, lambda _: [0], lambda *_: zip(row.tolist(), range(3), [1] * 3, [0] * 3, strict=True)
+    )
+    assert events.states.size == 2
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: MDP.from_arrays(P, np.ma.array(R + 100 * ~SOME, mask=~SOME)),
+        lambda: MDP.from_arrays(P, list(np.ma.array(R + 100 * ~SOME, mask=~SOME))),
+        lambda: MDP.from_arrays(P.swapaxes(0, 1), np.ma.array(R, mask=~SOME), layout="pymdptoolbox"),
+        lambda: MDP.from_arrays(P, np.ma.masked_invalid(np.where(SOME, R, np.nan)), layout="quantecon"),
+    ],
+)
+def test_a_masked_reward_makes_its_action_illegal(build):
+    np.testing.assert_allclose(solve(build(), gamma=0.9).v, linear_program(Dense(P, R, SOME, False), 0.9))
+
+
+@pytest.mark.skipif(
+    not hasattr(sparse, "expand_dims"), reason="this SciPy has few operations in three dimensions"
+)
+def test_sparse_arrays_of_three_dimensions():
+    cubes = [sparse.coo_array(array) for array in (P, PAID, P.swapaxes(0, 1), PAID.swapaxes(0, 1))]
+    for mdp in (
+        MDP.from_arrays(P, cubes[1]),
+        MDP.from_arrays(*cubes[:2]),
+        MDP.from_arrays(*cubes[2:], layout="pymdptoolbox"),
+    ):
+        np.testing.assert_allclose(mdp.reward, R)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "message"),
+    [
+        ((P, R + 1j), {}, "complex"),
+        ((sparse.csr_array(P.reshape(12, 4) + 0j), R), {}, "complex"),
+        ((np.ma.masked_less(P, 0.1), R), {}, "P has masked entries"),
+        ((P, np.ma.masked_less(PAID, -1)), {}, "has the reward nan"),
+        ((P, by_action(PAID)), {}, "layout='pymdptoolbox'"),
+        ((P, np.where(SOME, R, -np.inf)), {}, "reward -inf.*legal="),
+        ((P, R), {"discount": 0.9}, "no setting 'discount'.*gamma"),
+        ((P, R), {"terminal": np.ma.array([1, 0, 0, 0], mask=[1, 0, 0, 0])}, "masked"),
+        ((P, R), {"start": 2}, "start must be 4 probabilities"),
+        ((P, R), {"legal": [[0, 1], [2], [0], [1]]}, "legal must be"),
+    ],
+)
+def test_arrays_that_could_be_misread(arguments, settings, message):
+    with pytest.raises(TabrlError, match=message):
+        MDP.from_arrays(*arguments, **settings)
+
+
+def test_the_callers_arrays_are_left_alone():
+    given = sparse.csr_array(P.reshape(12, 4) * (1 + 1e-7)), R.copy()
+    mdp = MDP.from_arrays(*given)
+    assert np.array_equal(given[0].toarray(), P.reshape(12, 4) * (1 + 1e-7))
+    given[0].data[:], given[0].indices[:], given[1][:] = 0, 0, 0
+    np.testing.assert_allclose(solve(mdp, gamma=0.9).v, linear_program(Dense(P, R, EVERY, False), 0.9))
+
+
+def test_only_legal_pairs_take_room(tmp_path):
+    """Each of 30,000 states has an action of its own, so a dense table would have 900 million entries."""
+    own = np.arange(30_000)
+    MDP.from_arrays(sparse.eye_array(len(own)), own, pairs=(own, own)).save(tmp_path / "model.npz")
+    solve(mdp := load(tmp_path / "model.npz"), gamma=0.5).save(tmp_path / "result.npz")
+    result = load(tmp_path / "result.npz")
+    assert (result.q_value(7, 7), result.q_value(7, 8), result.best_actions(7)) == (14, -np.inf, [7])
+    assert evaluate(mdp, result, gamma=0.5).value == pytest.approx(len(own) - 1)

@@ -194,8 +194,8 @@ def _solve_component(begin: int, end: int, gamma: float, work: Workspace) -> boo
         return shared == shared
 
     left, v = work.left[:size], work.rows[2]
-    effort = profile(own.indptr, own.successor, left, work.starts)
-    if work.starts[size] > len(work.factor) or effort > 8 * len(work.factor):
+    effort = profile(own.indptr, own.successor, left, work.starts, 8.0 * len(work.factor))
+    if effort > 8 * len(work.factor) or work.starts[size] > len(work.factor):
         return False
     indptr, successor, probability, reward = own
     factor, row, leak = work.factor, work.rows[0], work.rows[1]

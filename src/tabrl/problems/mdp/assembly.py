@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabrl import checks
-from tabrl.errors import ProblemError
+from tabrl.errors import ProblemError, SettingError
 from tabrl.problems.mdp.storage import ModelArrays
 from tabrl.problems.spaces.labels import Labels
 
@@ -46,6 +46,8 @@ def assemble(
     are the outcomes of a terminal state. Landing in one ends. Without `copy`, it keeps the arrays given.
     """
     shape = (states.size, actions.size)
+    for unknown in about.keys() - {"name", "gamma", "time_limit", "grid"}:
+        raise SettingError(f"A model has no setting {unknown!r}. It takes name, gamma and time_limit.")
     if min(shape) < 1:
         raise ProblemError("A model needs at least one state and one action.")
     if pairs is None:
@@ -124,10 +126,10 @@ def numbers(name: str, values: object) -> np.ndarray:
 def flags(name: str, given: ArrayLike | None, shape: tuple[int, ...], default: bool) -> np.ndarray:
     if given is None:
         return np.full(shape, default)
-    array = np.asarray(given)
+    array = given if type(given) is np.ndarray else numbers(name, given)
     if array.shape != shape or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
         raise ProblemError(
-            f"{name} must be booleans of shape {shape}, not {array.dtype} of shape {array.shape}."
+            f"{name} must be booleans of shape {shape}, not other numbers or the shape {array.shape}."
         )
     return array.astype(bool, order="C")
 
@@ -282,7 +284,8 @@ class _Rows:
         if bad.any():
             place = int(bad.argmax())
             row = int(np.searchsorted(self.indptr, place, side="right")) - 1 if by_outcome else place + offset
-            raise ProblemError(f"{self._name(row)} {fault} {values[place]:.9g}.")
+            remedy = " To rule an action out, pass legal=." if values[place] == -np.inf else ""
+            raise ProblemError(f"{self._name(row)} {fault} {values[place]:.9g}.{remedy}")
 
 
 def fair_sums(terms: np.ndarray, starts: np.ndarray) -> np.ndarray:
