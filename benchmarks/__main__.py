@@ -16,6 +16,7 @@ PARTS = [
     "worst_runs",
     "regret",
     "planning",
+    "undiscounted",
     "building",
     "logs_speed",
     "logs_study",

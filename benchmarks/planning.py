@@ -1,17 +1,18 @@
-"""The default solver beside QuantEcon's methods and mdpsolver, all to an accuracy of 1e-6.
+"""Planning with a discount, beside QuantEcon's methods and mdpsolver, all to an accuracy of 1e-6.
 
 Each peer runs in a child process, which is stopped once it is too slow to be the best. Its answer counts
 only if it is accurate.
 """
 
+import gc
 import multiprocessing
 import statistics
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from benchmarks.common import header, row
 from benchmarks.economies import Arrays, bus_engine, growth, matrix, savings
 
 TOL = 1e-6
+REPEATING = 0.7  # seconds
+MOST_LISTS = 5_000_000  # pairs; mdpsolver takes a Python list for each, which would need many gigabytes
 CAP = 2.0  # seconds that a peer may take, or ten times tabrl's time if that is more
 
 
@@ -87,7 +90,7 @@ def models() -> list[tuple[str, float, Callable[[], Arrays]]]:
     ]
 
 
-def fastest(run: Callable[[], Any], repeats: int = 3, enough: float = 1.5) -> tuple[float, Any]:
+def fastest(run: Callable[[], Any], repeats: int = 3, enough: float = REPEATING) -> tuple[float, Any]:
     times = []
     while len(times) < repeats and sum(times) < enough:
         begin = time.perf_counter()
@@ -100,22 +103,40 @@ def _pairs(arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
     return arrays.pairs or np.divmod(np.arange(arrays.R.size), arrays.R.shape[1])
 
 
-def _quantecon(method: str, arrays: Arrays, gamma: float) -> Callable[[], Any]:
+Peers = Iterator[Callable[[], tuple[float, np.ndarray]] | None]
+PEERS = [
+    "QuantEcon MPI",
+    "QuantEcon PI",
+    "QuantEcon VI",
+    "mdpsolver MPI",
+    "mdpsolver PI",
+    "mdpsolver MPI, Gauss–Seidel",
+]
+
+
+def _quantecon(arrays: Arrays, gamma: float) -> Peers:
     from quantecon.markov import DiscreteDP
 
-    def build(arrays: Arrays) -> Callable[[], np.ndarray]:
-        model = DiscreteDP(arrays.R.ravel(), sparse.csr_matrix(arrays.P), gamma, *_pairs(arrays))
+    def solve(model: DiscreteDP, method: str) -> np.ndarray:
         # Its values are within half of epsilon.
         # Its policy iteration can cycle among ties, so that keeps its usual cap.
-        return lambda: model.solve(method, epsilon=2 * TOL, max_iter=None if method == "pi" else 10**7).v
+        return model.solve(method, epsilon=2 * TOL, max_iter=None if method == "pi" else 10**7).v
 
-    build(growth(10) if arrays.pairs else random_sparse(10, 2, 2))()  # compiles
-    return partial(fastest, build(arrays))
+    tiny, model = (
+        DiscreteDP(own.R.ravel(), sparse.csr_matrix(own.P), beta, *_pairs(own))
+        for own, beta in ((growth(10) if arrays.pairs else random_sparse(10, 2, 2), 0.5), (arrays, gamma))
+    )
+    for method in ("mpi", "pi", "vi"):
+        solve(tiny, method)  # compiles
+        yield partial(fastest, partial(solve, model, method))
 
 
-def _mdpsolver(algorithm: str, update: str, arrays: Arrays, gamma: float) -> Callable[[], Any]:
+def _mdpsolver(arrays: Arrays, gamma: float) -> Peers:
     import mdpsolver
 
+    if arrays.R.size > MOST_LISTS:
+        yield from [None] * 3
+        return
     P, model = arrays.P, mdpsolver.model()
     state_indptr = _pairs(arrays)[0].searchsorted(np.arange(P.shape[1] + 1))
 
@@ -124,48 +145,32 @@ def _mdpsolver(algorithm: str, update: str, arrays: Arrays, gamma: float) -> Cal
             flat = [flat[begin:end] for begin, end in pairwise(indptr.tolist())]
         return flat
 
+    def run(algorithm: str, update: str) -> tuple[float, np.ndarray]:
+        # Only once, since a second solve would start from the first one's answer.
+        seconds, _ = fastest(partial(model.solve, algorithm, TOL, update), repeats=1)
+        return seconds, np.array(model.getValueVector())
+
+    gc.disable()  # millions of small lists would set it off again and again
     model.mdp(
         gamma,
         nested(arrays.R.ravel().tolist(), state_indptr),
         tranMatProbs=nested(P.data.tolist(), P.indptr, state_indptr),
         tranMatColumns=nested(P.indices.tolist(), P.indptr, state_indptr),
     )
-
-    def run() -> tuple[float, np.ndarray]:
-        # Only once, since a second solve would start from the first one's answer.
-        seconds, _ = fastest(partial(model.solve, algorithm, TOL, update), repeats=1)
-        return seconds, np.array(model.getValueVector())
-
-    return run
+    gc.enable()
+    for settings in (("mpi", "standard"), ("pi", "standard"), ("mpi", "gs")):
+        yield partial(run, *settings)
 
 
-PEERS = {
-    **{f"QuantEcon {name.upper()}": partial(_quantecon, name) for name in ("mpi", "pi", "vi")},
-    **{f"mdpsolver {name.upper()}": partial(_mdpsolver, name, "standard") for name in ("mpi", "pi")},
-    "mdpsolver MPI, Gauss–Seidel": partial(_mdpsolver, "mpi", "gs"),
-}
-
-
-def _in_child(pipe: Any, peer: str, build: Callable[[], Arrays], gamma: float) -> None:
-    import gc
-
-    gc.disable()  # millions of small lists would set it off again and again
-    run = PEERS[peer](build(), gamma)
-    pipe.send("ready")
-    pipe.send(run())
-
-
-def _peer(
-    peer: str, build: Callable[[], Arrays], gamma: float, cap: float
-) -> tuple[float, np.ndarray] | None:
-    context = multiprocessing.get_context("spawn")
+def _within(seconds: float, run: Callable[[], Any]) -> Any:
+    """The answer of a forked child, or None if it takes longer."""
+    context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
-    child = context.Process(target=_in_child, args=(theirs, peer, build, gamma))
+    child = context.Process(target=lambda: theirs.send(run()))
     child.start()
     theirs.close()
     try:
-        ours.recv()
-        return ours.recv() if ours.poll(cap) else None
+        return ours.recv() if ours.poll(seconds) else None
     finally:
         child.kill()
         child.join()
@@ -190,31 +195,40 @@ def _size(mdp: tabrl.MDP) -> int:
 
 
 def _compare(name: str, gamma: float, build: Callable[[], Arrays]) -> tuple[list[str], list[str], float]:
-    P, R, pairs = build()
-    building, mdp = fastest(lambda: tabrl.MDP.from_arrays(P, R, pairs=pairs))
-    truth = tabrl.solve(mdp, gamma=gamma, tol=TOL / 20).v  # which also compiles
-    seconds, result = fastest(lambda: tabrl.solve(replace(mdp), gamma=gamma, tol=TOL), repeats=5)
+    arrays = build()
+    assemble = partial(tabrl.MDP.from_arrays, arrays.P, arrays.R, pairs=arrays.pairs, gamma=gamma)
+    building, mdp = fastest(assemble)
+    truth = tabrl.solve(mdp, tol=TOL / 20).v  # which also compiles
+    seconds, result = fastest(lambda: tabrl.solve(replace(mdp), tol=TOL), repeats=5)
     cap = max(CAP, 10 * seconds)
     cells, best = [], cap
-    for peer in PEERS:
-        # An attempt that ends within 1.5 s is repeated, so a peer that could be the best needs this long.
-        answer = _peer(peer, build, gamma, limit := min(cap, 2 * best + 1.5))
-        if answer is None:
-            cells.append(f"> {max(limit - 1.5, limit / 2) / seconds:.0f}×")
+    for peer in chain(_quantecon(arrays, gamma), _mdpsolver(arrays, gamma)):
+        # An attempt that ends within REPEATING is repeated, so a peer that could be the best needs this long.
+        limit = min(cap, 2 * best + REPEATING)
+        if peer is None:
+            cells.append("not run")
+        elif (answer := _within(limit, peer)) is None:
+            cells.append(f"> {max(limit - REPEATING, limit / 2) / seconds:.0f}×")
         elif (error := abs(answer[1] - truth).max()) > 1.1 * TOL:
             cells.append(f"({answer[0] / seconds:.1f}×, off by {error:.0e})")
         else:
             cells.append(f"{answer[0] / seconds:.1f}×")
             best = min(best, answer[0])
-    own = sum(value.nbytes for value in vars(mdp).values() if isinstance(value, np.ndarray))
-    peaks = _peak(lambda: tabrl.MDP.from_arrays(P, R)), own + _peak(lambda: tabrl.solve(mdp, gamma=gamma))
-    speed = [name, f"{len(R):,}", str(gamma), f"{seconds:.3f} s", *cells, f"**{best / seconds:.1f}×**"]
+    speed = [
+        name,
+        f"{mdp.states.size:,}",
+        str(gamma),
+        f"{seconds:.3g} s",
+        *cells,
+        f"**{best / seconds:.1f}×**",
+    ]
     costs = [
         name,
         result.method,
         f"{building:.3f} s",
-        f"{own / 1e6:.0f} MB",
-        *(f"{p / own:.2f}×" for p in peaks),
+        f"{_size(mdp) / 1e6:.3g} MB",
+        f"{_peak(assemble) / _size(mdp):.2f}×",
+        memory(mdp, tabrl.solve),
     ]
     return speed, costs, best / seconds
 

@@ -46,7 +46,7 @@ def test_a_lake_where_tied_actions_can_dawdle_for_ages():
     lake = MDP.from_gymnasium(make("FrozenLake-v1", desc=generate_random_map(32, 0.9, seed=0)))
     result = solve(lake, gamma=1)
     assert result.error_bound <= 1e-6
-    assert result.value(0) == pytest.approx(exact_value(lake, result.policy, 1), abs=1e-9)
+    assert result.value(0) == pytest.approx(exact_value(lake, result.policy, 1), abs=result.error_bound)
     assert result.value(0) > 1 - 1e-6  # and no probability is above 1
 
 

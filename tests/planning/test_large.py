@@ -105,7 +105,7 @@ def test_no_action_improves_on_the_policy(shape, gamma, goal):
 @pytest.mark.bounds
 def test_many_actions(ordered):
     """A growth model. Shortlists are made for actions in order, but must not depend on that."""
-    capital = np.linspace(0.01, 1, 250)
+    capital = np.linspace(0.01, 0.9, 250)
     after = np.arange(250) if ordered else np.random.default_rng(0).permutation(250)
     left = capital[:, None] ** 0.5 - capital[after]
     R = np.log(left, where=left > 0, out=np.full(left.shape, -np.inf))

@@ -127,7 +127,7 @@ def test_the_shares_of_a_river_follow_from_detailed_balance(size):
     assert evaluate(river, lambda _: "right", per_step=True).value == pytest.approx(0.6 * shares[-1])
 
 
-@pytest.mark.parametrize("leak", [1e-3, 1e-13])
+@pytest.mark.parametrize("leak", [1e-3, 1e-13, 1e-30])
 def test_visits_before_a_slow_leak(leak):
     mdp = MDP.from_events(
         0, lambda _: [0], lambda s, _: [(1 - leak, (s + 1) % 3, 0, False), (leak, 3, 1, True)]

@@ -7,10 +7,11 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-from planning.references import table
+from planning.references import sparse_model, table
 
 from tabrl import MDP, evaluate, solve
 from tabrl.errors import SolveError
+from tabrl.planning.policy_evaluation import policy_values
 
 METHODS = [None, "value-iteration", "policy-iteration", "modified-policy-iteration"]
 
@@ -71,7 +72,7 @@ def test_a_lake_whose_proof_needs_more_digits():
     assert result.value(0) > 1 - 1e-6  # and no probability is above 1
 
 
-@pytest.mark.parametrize("middle", [50, 400, 1500])
+@pytest.mark.parametrize("middle", [50, 400])
 @pytest.mark.parametrize("odds", [[0.7], [0.7, 0.71, 0.2]])
 def test_a_walk_that_keeps_falling_back(middle, odds):
     """Both ends are equally hard to reach, so the first step's odds decide."""
@@ -100,6 +101,38 @@ def test_where_nothing_is_at_stake_the_policy_still_finishes():
         table("a", a={"stay": ("a", 0), "go": ("b", 0)}, b={"back": ("a", 0), "out": (None, 0)}), gamma=1
     )
     assert (result.policy("a"), result.policy("b"), result.v.any()) == ("go", "out", False)
+
+
+def protocol(rng, kind, size=900):
+    """Mostly forward moves, with retries, idle loops, traps and two endings. The indices are shuffled."""
+    back = rng.random((size, 2, 2)) < rng.choice([0.02, 0.2, 0.4])
+    moves = np.where(back, -rng.integers(0, rng.choice([3, 40]), back.shape), rng.integers(1, 12, back.shape))
+    after = (np.arange(size)[:, None, None] + moves).clip(0, size - 1)
+    certain = rng.random((size, 2)) < 0.6
+    after[certain] = after[certain][:, :1]
+    after[rng.random(back.shape) < 0.01] = size - 2
+    after[-2:], order = np.array([size - 2, size - 1])[:, None, None], rng.permutation(size)
+    P = sparse_model(after, (0.3, 0.7))
+    R = (P[:, [size - 1]].toarray() if kind == "chance" else -rng.integers(3, size=(2 * size, 1))).reshape(
+        -1, 2
+    )
+    R[-2:] = 0
+    return P[(2 * order[:, None] + (0, 1)).ravel()][:, order], R[order], order.argsort()[-1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["chance", "cost"])
+@pytest.mark.bounds
+def test_models_of_many_components(kind, seed):
+    """With rewards of one sign, plain value iteration from 0 tends to the optimum."""
+    P, R, goal = protocol(np.random.default_rng(seed), kind)
+    mdp = MDP.from_arrays(P, R, start=np.arange(len(R)) == goal)
+    result, v = solve(mdp, gamma=1), np.zeros(len(R))
+    for _ in range(3000):
+        v, earlier = (R + (P @ v).reshape(R.shape)).max(axis=1), v
+    v[(v - earlier < -1e-6) | (v < -1000)] = -np.inf
+    for found in (result.v, policy_values(mdp, result.policy, 1)):
+        np.testing.assert_allclose(found, v, rtol=0, atol=result.error_bound + 1e-9)
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ class SparseModel:
     @property
     def counts(self) -> np.ndarray:
         """The number of outcomes of each pair."""
-        return np.subtract(self.indptr[1:], self.indptr[:-1])
+        return np.diff(self.indptr)
 
     @property
     @remembered

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabrl.errors import SolveError
 from tabrl.kernels.planning.banded import eliminate, profile
 from tabrl.kernels.planning.tiers import tier
 from tabrl.planning.bellman import SparseModel, largest
 from tabrl.planning.components import by_components, ordering
+from tabrl.planning.elimination import Elimination, TooLong, digits, rows_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -22,13 +24,6 @@ BAND_WORK = 400  # multiplications per outcome, up to which a band beats a gener
 BAND_ROOM = 8  # stored numbers per outcome
 TRUSTED_STEPS = 1e7  # ordinary elimination loses as many digits as the expected number of steps has
 _CHUNK = 200_000_000  # multiplications between chances for Ctrl-C
-
-
-class TooLong(SolveError):
-    """A policy's episodes are so long that rounding would swamp its values."""
-
-    def __str__(self) -> str:
-        return "Episodes last too long for floating point to value them. Use a smaller gamma."
 
 
 def chain_values(
@@ -81,7 +76,14 @@ def expected_visits(chain: SparseModel, start: np.ndarray) -> np.ndarray:
         np.append(flow, rest)[order],
         start,
     )
-    return np.divide(chain_values(backward, 1.0)[:-1].clip(min=0), leaving)
+    with suppress(TooLong), np.errstate(all="ignore"):
+        departures = chain_values(backward, 1.0)[:-1]
+        ended = chain.sums(chain.probability * (chain.successor == chain.size)) @ (departures / leaving)
+        # Those endings are differences, so a slow leak is lost in them. Then what ends is not what started.
+        if abs(ended / start.sum() - 1) < 1e-9 and largest(departures) < TRUSTED_STEPS * start.sum():
+            return np.asarray(departures.clip(min=0) / leaving)
+    with digits(30):
+        return np.array(Elimination(rows_of(chain)).visits(map(Decimal, start.tolist())), float)
 
 
 def _lasts_long(chain: SparseModel, gamma: float) -> bool:

@@ -73,7 +73,7 @@ def resolve(problem: Any, view: View | None = None) -> Problem:
         return problem.viewed(view)
     if isinstance(problem, MDP) and view.asks:
         return SteppedModel(problem, view)
-    if isinstance(problem, Problem):
+    if isinstance(problem, MDP | Problem):  # asking a model for `allowed` would make its dense table
         return problem
     raise ProblemError(
         "A problem is a Gymnasium id or environment, an MDP, a Simulator or the name of a built-in problem, "

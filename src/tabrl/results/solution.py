@@ -43,6 +43,8 @@ class Solution(Result):
         A proven bound on the error of every value.
     v_by_time : ndarray of shape (T + 1, S), or None
         With a horizon, the values at each time.
+    curve : polars.DataFrame
+        With `track=True`, a row for each iteration: `iteration`, `delta`, `policy_changes` and `seconds`.
 
     Examples
     --------

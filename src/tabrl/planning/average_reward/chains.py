@@ -22,7 +22,7 @@ def _homes(chain: SparseModel, label: np.ndarray) -> np.ndarray:
     ranked = mass[:-1].argsort()
     home = np.zeros(chain.size + 1, np.int64)
     home[label[ranked]] = ranked  # the last one written stays
-    return home[label]
+    return home.take(label)
 
 
 def _trips(chain: SparseModel, label: np.ndarray) -> tuple[SparseModel, np.ndarray, np.ndarray]:
@@ -66,4 +66,5 @@ def visits_or_shares(chain: SparseModel, start: np.ndarray) -> np.ndarray:
     visits = expected_visits(trip, graphs.only(trip, home)[:-1].astype(float))
     shares = np.zeros(chain.size)
     shares[members] = visits * np.bincount(home, entered[members])[home] / np.bincount(home, visits)[home]
-    return np.divide(shares, shares.sum())
+    shares /= shares.sum()
+    return shares

@@ -14,7 +14,7 @@ from tabrl.planning.effort import Effort
 from tabrl.planning.solvers.iteration import settled
 
 WIDE = 100  # actions in the average state, from which shortlists pay
-_ROUNDS = 12  # after which the actions' order is taken to mean nothing
+_ROUNDS = 12  # after which another route takes over
 
 Inner = Callable[[SparseModel, float, float, Effort, np.ndarray | None], np.ndarray]
 
@@ -29,13 +29,16 @@ def on_shortlists(
     if model.reward.take(pairs).max(axis=1).min() == -np.inf:
         pairs[:, 0] = model.greedy(model.reward)
     v, step, inner = None, None, Effort(route="modified-policy-iteration")
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         shortlist = model.take(pairs.ravel(), np.arange(model.size + 1) * pairs.shape[1])
         v = solve(shortlist, gamma, target / 2, inner, v)
         step = effort.backup(model, gamma, v, step)
         effort.count(1)
         if settled(model, step, target):
             return v, True
+        listed = pairs.take(shortlist.backup(gamma, v).choice)
+        if np.median(abs(step.choice - listed)) > 3 * reach and not turn:  # neighbours are not alike
+            break
         pairs = (step.choice[:, None] + np.arange(-reach, reach + 1)).clip(begin, end - 1)
     assert v is not None
     return v, False

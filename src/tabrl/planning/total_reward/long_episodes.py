@@ -6,10 +6,9 @@ are above the last policy's own by about ε times its expected steps, and ε is 
 negligible.
 """
 
-import decimal
-import heapq
 from contextlib import suppress
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,16 +17,13 @@ from tabrl.planning import graphs
 from tabrl.planning.bellman import EPS, SparseModel, largest
 from tabrl.planning.bounds import Method, Proof, Unproven, accepted, proven
 from tabrl.planning.effort import Effort
-from tabrl.planning.linear_systems import TooLong
+from tabrl.planning.elimination import MOST_WORK, Elimination, Row, TooLong, digits, rows_of
 from tabrl.planning.solvers.default import automatic
 from tabrl.planning.solvers.iteration import Endless
 from tabrl.planning.total_reward.merging import merged, quickest
 
-MOST_WORK = 100_000_000  # multiplications, which take about a minute
 _SPARE_DIGITS = 30  # beyond those of ε, for the size of the values and the rounding of sums
 _TIES = (1e-13, 1e-11, 1e-9)  # how far apart, relative to the largest, values that count as equal may be
-
-Row = dict[int, Decimal]
 
 
 def proven_anyhow(
@@ -94,46 +90,30 @@ def _quick_policy(model: SparseModel, v: np.ndarray, tie: float, above: Proof, t
 
 def _precisely(model: SparseModel, policy: np.ndarray, slack: np.ndarray) -> Proof:
     """Policy iteration from `policy`, which must finish."""
-    if 100 * model.outcomes > MOST_WORK:
-        raise TooLong
-    pairs = [
-        [pair for pair in range(begin, end) if model.reward[pair] > -np.inf]
-        for begin, end in zip(model.state_indptr[:-1].tolist(), model.state_indptr[1:].tolist(), strict=True)
-    ]
-    scale = largest(model.reward[model.reward > -np.inf]) or 1.0
-    reward, chosen = list(map(Decimal, model.reward.tolist())), policy.tolist()
-    digits, work = 40, 0
-    with decimal.localcontext(decimal.Context(Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)) as context:
-        while True:
-            context.prec, bonus = digits + _SPARE_DIGITS, Decimal(scale).scaleb(-digits)
-            rows = _rows(model)
+    allowed = (model.reward > -np.inf).tolist()
+    pairs = [[pair for pair in range(*own) if allowed[pair]] for own in pairwise(model.state_indptr.tolist())]
+    chosen, places, work = policy.tolist(), 40, 0  # ε is this many decimal places below the largest reward
+    while True:
+        with digits(places + _SPARE_DIGITS):
+            scale = Decimal(largest(model.reward[allowed]) or 1.0)
+            rows, bonus = rows_of(model), scale.scaleb(-places)
+            reward = [Decimal(paid) + bonus for paid in model.reward.tolist()]
             while True:
-                sides = [[reward[pair] + bonus, 2 * bonus + Decimal(slack[pair])] for pair in chosen]
-                v, excess, cost = _evaluate([rows[pair] for pair in chosen], sides)
-                work += (cost + model.outcomes) * (1 + digits // 100) ** 2
-                if work > MOST_WORK:
+                chain = Elimination([rows[pair] for pair in chosen])
+                if chain.stuck is not None:
+                    raise Endless(chain.stuck, gaining=False)
+                if (work := work + (chain.work + model.outcomes) * (1 + places // 300) ** 2) > MOST_WORK:
                     raise TooLong
-                needed = 15 + (max(excess) / (2 * bonus + Decimal(slack.max()))).adjusted()
-                needed += max((max(map(abs, v)) / Decimal(scale)).adjusted(), 0)
-                if needed > digits:
-                    digits = needed + 25
+                steps = max(chain.totals([Decimal(1)] * model.size))
+                v = chain.totals(reward[pair] for pair in chosen)
+                needed = 15 + steps.adjusted() + max((max(map(abs, v)) / scale).adjusted(), 0)
+                if needed > places:
+                    places = needed + 25
                     break
                 if not _improve(pairs, rows, reward, bonus, v, chosen):
+                    excess = max(chain.totals(2 * bonus + Decimal(slack[pair]) for pair in chosen))
                     values = np.array(v, float)
-                    return Proof(values, None, np.array(chosen), float(max(excess)) + EPS * largest(values))
-
-
-def _rows(model: SparseModel) -> list[Row]:
-    """Each pair's outcomes, with chances that sum to 1 at the present precision."""
-    rows: list[Row] = []
-    successor, probability = model.successor.tolist(), model.probability.tolist()
-    for begin, end in zip(model.indptr[:-1].tolist(), model.indptr[1:].tolist(), strict=True):
-        total = sum(map(Decimal, probability[begin:end]))
-        row: Row = {}
-        rows.append(row)
-        for state, chance in zip(successor[begin:end], probability[begin:end], strict=True):
-            row[state] = row.get(state, 0) + Decimal(chance) / total
-    return rows
+                    return Proof(values, None, np.array(chosen), float(excess) + EPS * largest(values))
 
 
 def _improve(
@@ -151,52 +131,7 @@ def _improve(
     changed = False
     for state in [*range(len(chosen)), *reversed(range(len(chosen)))]:
         for pair in pairs[state]:
-            q = sum((chance * v[there] for there, chance in rows[pair].items()), reward[pair] + bonus)
+            q = sum((chance * v[there] for there, chance in rows[pair].items()), reward[pair])
             if q > v[state] + bonus / 2:
                 v[state], chosen[state], changed = q, pair, True
     return changed
-
-
-def _evaluate(chain: list[Row], sides: list[list[Decimal]]) -> tuple[list[Decimal], list[Decimal], int]:
-    """A chain's totals of two rewards, and the work done. States are eliminated, the least connected first.
-
-    As in `kernels.planning.banded`, a pivot is the sum of what leaves, so that no digits cancel.
-    """
-    size, work = len(chain), 0
-    out = [
-        {there: chance for there, chance in row.items() if there != state} for state, row in enumerate(chain)
-    ]
-    into: list[set[int]] = [set() for _ in range(size + 1)]
-    for state, row in enumerate(out):
-        for there in row:
-            into[there].add(state)
-    waiting, order = [(0, state) for state in range(size)], []
-    while waiting:
-        known, state = heapq.heappop(waiting)
-        row, side = out[state], sides[state]
-        if (cost := len(row) * len(into[state])) > known:
-            heapq.heappush(waiting, (cost, state))
-            continue
-        if not row:
-            raise Endless(state, gaining=False)
-        if (work := work + cost) > MOST_WORK:
-            raise TooLong
-        order.append(state)
-        leaving = sum(row.values())
-        side[0], side[1] = side[0] / leaving, side[1] / leaving
-        for there in row:
-            row[there] /= leaving
-            into[there] |= into[state]
-            into[there] -= {state, there}
-        for origin in into[state]:
-            other, weight = out[origin], out[origin].pop(state)
-            sides[origin][0] += weight * side[0]
-            sides[origin][1] += weight * side[1]
-            for there, chance in row.items():
-                other[there] = other.get(there, 0) + weight * chance
-            other.pop(origin, None)
-    totals = [Decimal(0)] * (size + 1), [Decimal(0)] * (size + 1)
-    for state in reversed(order):
-        for total, paid in zip(totals, sides[state], strict=True):
-            total[state] = sum((chance * total[there] for there, chance in out[state].items()), paid)
-    return *totals, work

@@ -67,7 +67,9 @@ class _Merged(Reduction):
         return np.where(self.merger.resting, 0.0, self.potential.slack[self.merger.source])
 
     def values(self, v: np.ndarray) -> np.ndarray:
-        v = v.take(self.place) + (0.0 if self.potential is None else self.potential.h)
+        v = v.take(self.place)
+        if self.potential is not None:
+            v += self.potential.h
         v[self.lost] = -np.inf
         return v
 

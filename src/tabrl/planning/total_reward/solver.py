@@ -5,7 +5,7 @@ import numpy as np
 from tabrl.planning.bellman import EPS, largest
 from tabrl.planning.bounds import Method, Proof, Unproven, check_bound, proven
 from tabrl.planning.effort import Effort
-from tabrl.planning.linear_systems import TooLong
+from tabrl.planning.elimination import TooLong
 from tabrl.planning.solvers.default import automatic
 from tabrl.planning.solvers.iteration import Endless
 from tabrl.planning.solvers.relative_value_iteration import best_gains

@@ -37,7 +37,7 @@ class _Table(NamedTuple):
 
 
 class _Read(NamedTuple):
-    """What a layout comes to. The rewards may be masked."""
+    """What a layout comes to. `pair_reward` may be masked."""
 
     shape: tuple[int, int]
     table: _Table
@@ -73,8 +73,7 @@ def from_arrays(
         indptr=read.table.indptr,
         landing=read.table.column,
         probability=read.table.value,
-        # A masked reward is refused if its outcome can happen.
-        reward=None if read.reward is None else np.ma.filled(read.reward, np.nan),
+        reward=read.reward,
         pair_reward=paid,
         legal=legal,
         terminal=terminal,
@@ -116,7 +115,8 @@ def _table(matrix: _Matrix) -> _Table:
 
 
 def _at_outcomes(rewards: _Matrix, table: _Table) -> np.ndarray:
-    return _dense(_flat(rewards)[table.rows(), table.column]).ravel()
+    """A masked reward becomes NaN, which is refused if its outcome can happen."""
+    return np.asarray(np.ma.filled(_dense(_flat(rewards)[table.rows(), table.column]), np.nan)).ravel()
 
 
 def _dense(rewards: _Matrix) -> np.ndarray:
@@ -178,7 +178,7 @@ def _by_action(P: object, R: object, terminal: ArrayLike | None) -> _Read:
     pairs = np.tile(np.arange(states), actions), np.arange(actions).repeat(states)
     parts = _each_action("R", R, most=actions + 1)
     if len(parts) == actions and all(part.shape == shapes[0] for part in parts):
-        paid = np.ma.concatenate([_at_outcomes(*both) for both in zip(parts, tables, strict=True)])
+        paid = np.concatenate([_at_outcomes(*both) for both in zip(parts, tables, strict=True)])
         return _Read(shape, stacked, pairs, reward=paid)
     given = _matrix("R", R)
     if given.shape not in ((states,), shape):

@@ -137,7 +137,7 @@ def flags(name: str, given: ArrayLike | None, shape: tuple[int, ...], default: b
 def _start(given: ArrayLike | None, terminal: np.ndarray) -> np.ndarray:
     if given is None:
         live = terminal if terminal.all() else ~terminal
-        return np.divide(live, live.sum())
+        return np.where(live, 1 / np.count_nonzero(live), 0.0)
     start = numbers("start", given)
     if (
         start.shape != terminal.shape

@@ -28,7 +28,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP(ModelArrays):
-    """A finite Markov decision process. Build one with a `from_` method; its arrays are read-only."""
+    """A finite Markov decision process. Build one with a `from_` method; its arrays are read-only.
+
+    Attributes
+    ----------
+    states, actions : Labels
+        Your own labels, in the order of the arrays.
+    start : ndarray of shape (S,)
+        The probability that an episode starts in each state.
+    terminal : ndarray of shape (S,)
+        The states in which an episode is over.
+    legal : ndarray of shape (S, A)
+        The actions that each state accepts. Only these are stored; this table is made on demand.
+    reward : ndarray of shape (S, A)
+        The expected rewards, with 0 where an action is illegal. It too is made on demand.
+    name : str
+    gamma : float or None
+        The problem's own discount.
+    time_limit : int or None
+        The steps after which an episode is cut off.
+
+    Examples
+    --------
+    >>> forest = tabrl.make("forest")
+    >>> forest
+    <forest: 3 states, 2 actions, 9 outcomes>
+    >>> forest.reward[2].tolist()
+    [4.0, 2.0]
+    """
 
     stateful = False
 
@@ -75,13 +102,33 @@ class MDP(ModelArrays):
         pairs: tuple[ArrayLike, ArrayLike] | None = None,
         **about: Any,
     ) -> MDP:
-        """A model from arrays. Sparse input is never made dense.
+        """A model of S states and A actions from arrays. Sparse input is never made dense.
 
-        `P` is dense (S, A, S) or SciPy sparse (S*A, S) with row `s*A + a`; `R` is (S, A) or (S, A, S).
-        `start` holds (S,) probabilities (default: any state that is not terminal), and `terminal` (S,) and
-        `legal` (S, A) booleans. `layout="pymdptoolbox"` takes one (S, S) matrix per action.
-        `layout="quantecon"` reads a reward of -inf as illegal, and with `pairs=(s_indices, a_indices)`
-        takes one row of `P` and one entry of `R` per pair. `about` sets `name`, `gamma` and `time_limit`.
+        Parameters
+        ----------
+        P : array or SciPy sparse array
+            The probabilities of the next state: (S, A, S), or sparse (S*A, S) with the row `s*A + a`.
+        R : array or SciPy sparse array
+            The rewards: (S, A), or shaped like `P`. Where an (S, A) array is masked, the action is illegal.
+        start : array of shape (S,), optional
+            The probability of starting in each state; by default equal over those that are not terminal.
+        terminal : boolean array of shape (S,), optional
+            The states that end an episode. Nothing is paid in them.
+        legal : boolean array of shape (S, A), optional
+            The actions that each state accepts; by default all.
+        layout : {"tabrl", "pymdptoolbox", "quantecon"}
+            "pymdptoolbox" takes an (S, S) matrix for each action, and also rewards of shape (S,).
+            "quantecon" reads a reward of -inf as illegal.
+        pairs : (array, array), optional
+            The state and the action of each of L legal pairs. `P` is then (L, S), and `R` is (L,).
+        **about
+            `name`, `gamma` and `time_limit`.
+
+        Examples
+        --------
+        >>> P = [[[0.5, 0.5], [0.0, 1.0]], [[0.0, 1.0], [1.0, 0.0]]]
+        >>> tabrl.MDP.from_arrays(P, [[5, 10], [-1, -3]], name="two rooms")
+        <two rooms: 2 states, 2 actions, 5 outcomes>
         """
         return MDP.of(from_arrays(P, R, start, terminal, legal, layout, pairs, about))
 
@@ -96,14 +143,33 @@ class MDP(ModelArrays):
         compile: bool = False,
         **about: Any,
     ) -> MDP:
-        """A model found by search from `start`, a state or a dict of states and their probabilities.
+        """A model found by search, from functions. States and actions are any hashable values.
 
-        `actions(state)` lists the legal actions, and `events(state, action)` yields
-        `(probability, next_state, reward, terminated)`. States and actions are any hashable values.
-        `states` lists states to include, in this order, whether or not they can be reached. The search
-        stops with an error past `max_states`. `about` sets `name`, `gamma` and `time_limit`.
-        `compile=True` compiles the functions, as a `Simulator`'s are, if states and actions are integers or
-        tuples of them. It gives the same model, sooner from about a million events on.
+        Parameters
+        ----------
+        start : state, or dict of states and their probabilities
+            Where episodes, and the search, begin.
+        actions : function
+            `actions(state)` lists the legal actions.
+        events : function
+            `events(state, action)` yields `(probability, next_state, reward, terminated)` for each outcome.
+        states : iterable, optional
+            States to include, in this order, whether or not they can be reached.
+        max_states : int
+            The search stops with an error past this many.
+        compile : bool
+            Compile the functions, as a `Simulator`'s are, if states and actions are integers or tuples of
+            them. It gives the same model, sooner from about a million events on.
+        **about
+            `name`, `gamma` and `time_limit`.
+
+        Examples
+        --------
+        >>> def toss(heads, action):
+        ...     return [(0.5, heads + 1, -1, heads == 1), (0.5, 0, -1, False)]
+        >>> two_in_a_row = tabrl.MDP.from_events(0, lambda heads: ["toss"], toss)
+        >>> round(tabrl.solve(two_in_a_row, gamma=1).value(0))
+        -6
         """
         from tabrl.problems.mdp.events import from_events
 
@@ -111,19 +177,45 @@ class MDP(ModelArrays):
 
     @staticmethod
     def from_gymnasium(env: str | gymnasium.Env, *, trust: bool = False) -> MDP:
-        """An environment's table `P`, where that is known to match its `step` or `trust` says so."""
+        """An environment's table `P`, where that is known to match its `step` or `trust` says so.
+
+        Parameters
+        ----------
+        env : str or gymnasium.Env
+            An environment or its id.
+        trust : bool
+            Use the table even if a wrapper or subclass may make `step` differ from it.
+
+        Examples
+        --------
+        >>> tabrl.MDP.from_gymnasium("FrozenLake-v1").time_limit
+        100
+        """
         from tabrl.problems.gym.tables import from_gymnasium
 
         return MDP.of(from_gymnasium(env, trust))
 
     def to_gymnasium(self) -> gymnasium.Env:
-        """The model as an environment whose observations and actions are indices."""
+        """The model as an environment whose observations and actions are indices.
+
+        Examples
+        --------
+        >>> state, info = tabrl.make("forest").to_gymnasium().reset(seed=0)
+        >>> state, info["action_mask"].tolist()
+        (0, [1, 1])
+        """
         from tabrl.problems.mdp.environment import ModelEnv
 
         return ModelEnv(self)
 
     def save(self, path: PathLike) -> None:
-        """Write the model atomically; `tabrl.load` reads it."""
+        """Write the model atomically; `tabrl.load` reads it.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, usually with the ending .npz.
+        """
         header = {key: getattr(self, key) for key in ("name", "gamma", "time_limit", "grid")}
         header |= {"states": self.states.to_json(), "actions": self.actions.to_json()}
         arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}

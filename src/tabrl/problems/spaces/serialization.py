@@ -99,8 +99,17 @@ def decode_all(saved: Sequence[Any]) -> list[Hashable]:
     """Labels that were saved alike keep their rows, but no object finds one: it might be the other's."""
     labels = [decode(label) for label in saved]
     for place in _repeated(labels):
-        labels[place] = Described(repr(labels[place]), place)
+        if _stands_in(
+            labels[place]
+        ):  # plain labels that repeat were meant to, as two of blackjack's hands do
+            labels[place] = Described(repr(labels[place]), place)
     return labels
+
+
+def _stands_in(label: Hashable) -> bool:
+    return isinstance(label, Described) or (
+        isinstance(label, tuple | frozenset) and any(map(_stands_in, label))
+    )
 
 
 def _repeated(values: Sequence[Hashable]) -> list[int]:
