@@ -24,7 +24,7 @@ def library(name):
 
 
 def _arrays(mdp):
-    first = mdp.first.astype(np.int32)
+    first = mdp.dense_indptr.astype(np.int32)
     counts, running = np.diff(first), np.cumsum(mdp.probability)
     cumulative = running - np.repeat(np.append(0, running)[first[:-1]], counts)
     reward = np.repeat(mdp.reward.ravel(), counts) if mdp.outcome_reward is None else mdp.outcome_reward

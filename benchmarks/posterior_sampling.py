@@ -16,7 +16,7 @@ MOST_PATIENT = 0.999  # drawn models hold loops that pay, so they need a discoun
 
 def visits(mdp, gamma, marks, seed):
     """(marks, S, A): how often the sampler had taken each action after each number of steps in `marks`."""
-    first = mdp.first.astype(np.int64)
+    first = mdp.dense_indptr.astype(np.int64)
     paid = np.repeat(mdp.reward.ravel(), np.diff(first)) if mdp.outcome_reward is None else mdp.outcome_reward
     model = first, mdp.successor.astype(np.int64), mdp.probability.copy(), paid.copy(), np.cumsum(mdp.start)
     limit, rng = mdp.time_limit or max(marks), np.random.default_rng(seed)

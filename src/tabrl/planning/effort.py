@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from tabrl.errors import SolveError
-from tabrl.planning.bellman import Backup, SparseModel
+from tabrl.planning.bellman import EPS, Backup, SparseModel, largest
 
 MAX_ITERATIONS = 1_000_000
 
@@ -25,7 +25,10 @@ class History:
         self._v = 0.0 if v is None else v.copy()
         self._policy = self._policy if policy is None else policy.copy()
 
-    def add(self, v: np.ndarray, policy: np.ndarray) -> None:
+    def add(self, v: np.ndarray, policy: np.ndarray, q: np.ndarray | None) -> None:
+        if q is not None and self._policy is not None:  # rounding makes tied actions take turns
+            better = q.take(policy) > q.take(self._policy) + 16 * EPS * largest(v)
+            policy = np.where(better, policy, self._policy)
         changes = len(policy) if self._policy is None else int(np.count_nonzero(policy != self._policy))
         self._rows.append((float(abs(v - self._v).max()), changes, perf_counter() - self._began))
         self.begin(v, policy)
@@ -74,11 +77,11 @@ class Effort:
         """Forget an attempt on a model that turned out to need another reduction."""
         self.iterations, self.route, self.history = 0, "", self.history and History()
 
-    def spend(self, v: np.ndarray, policy: np.ndarray) -> None:
-        """Count an iteration that ended with these values and this policy."""
+    def spend(self, v: np.ndarray, policy: np.ndarray, q: np.ndarray | None = None) -> None:
+        """Count an iteration that ended with these values and this policy, which may be greedy for `q`."""
         self.count(1)
         if self.history:
-            self.history.add(v, policy)
+            self.history.add(v, policy, q)
 
     def count(self, iterations: int) -> None:
         self.iterations += iterations

@@ -14,10 +14,10 @@ class StartValues:
     """Call it with (N, S) int32 actions. It gives NaN for a policy that needs the general method."""
 
     def __init__(self, mdp: MDP, gamma: float) -> None:
-        self._model = kernels.Chain(mdp.first, mdp.successor, mdp.probability, mdp.reward.ravel())
+        self._model = kernels.Chain(mdp.dense_indptr, mdp.successor, mdp.probability, mdp.reward.ravel())
         self._origins, self._gamma = np.flatnonzero(mdp.start), float(gamma)
         self._chances = mdp.start[self._origins]
-        outcomes = int(np.diff(mdp.first).reshape(mdp.reward.shape).max(axis=1).sum())
+        outcomes = int(np.diff(mdp.dense_indptr).reshape(mdp.reward.shape).max(axis=1).sum())
         room = min(_LEAST_ROOM + _ROOM_PER_OUTCOME * outcomes, 2**24)
         self._workspace = kernels.workspace(mdp.states.size, outcomes, room)
 

@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 INTERPRETED = 200_000  # states, pairs and outcomes that a kernel visits before it is compiled
 INTERPRETED_BESIDE_NUMBA = 30_000  # the same once Numba has been imported anyway
+INTERPRETED_ONCE_WARM = 1_000  # ... and once the disk cache has served another kernel, when loading is quick
 
 _visited: Counter[Callable[..., Any]] = Counter()
 _unregistered: list[Callable[..., Any]] = []
@@ -28,7 +29,7 @@ def tier(function: F, work: int) -> F:
     """The kernel in the form that suits a call which visits about `work` entries."""
     if function not in _compiled:
         _visited[function] += work
-        if _visited[function] <= (INTERPRETED_BESIDE_NUMBA if "numba" in sys.modules else INTERPRETED):
+        if _visited[function] <= _patience():
             return cast(F, partial(_interpret, function))
         _compile(function)
     return cast(F, _compiled[function])
@@ -57,6 +58,12 @@ def either(condition: bool, if_true: Any, if_false: Any) -> Any:
 
 def prefetch(array: Any, index: Any) -> None:
     """When compiled, start loading an entry into the cache. Any index is safe."""
+
+
+def _patience() -> int:
+    if any(hasattr(kernel, "stats") and kernel.stats.cache_hits for kernel in list(_compiled.values())):
+        return INTERPRETED_ONCE_WARM
+    return INTERPRETED_BESIDE_NUMBA if "numba" in sys.modules else INTERPRETED
 
 
 def _interpret(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -41,7 +41,7 @@ def backward_induction(
     for t in reversed(range(horizon)):
         step = model.backup(gamma, values[t + 1], step)
         values[t], choices[t] = step.best, pair_action.take(step.choice)
-        effort.spend(step.best, step.choice)
+        effort.spend(step.best, step.choice, step.q)
         error = 2 * model.noise(values[t : t + 2])
         bound = gamma * bound + error
         if step.low == step.high == 0:  # every earlier period repeats this one

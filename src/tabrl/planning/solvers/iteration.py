@@ -46,7 +46,7 @@ def value_iteration(model: SparseModel, gamma: float, target: float, effort: Eff
     v, step = np.zeros(model.size + 1), None
     while step is None or not settled(model, step, target):
         step = model.backup(gamma, v, step)
-        effort.spend(v := step.best, step.choice)
+        effort.spend(v := step.best, step.choice, step.q)
     return v
 
 
@@ -71,7 +71,7 @@ def partly_evaluating(
     policy, chain, changed, setbacks = None, model, 2 * model.size, 0
     effort.begin(policy=step.choice)
     if settled(model, step, target):
-        effort.spend(step.best, step.choice)
+        effort.spend(step.best, step.choice, step.q)
     while not settled(model, step, target):
         gap = step.high - step.low
         earlier, changed = changed, model.size if policy is None else int((policy != step.choice).sum())
@@ -86,18 +86,18 @@ def partly_evaluating(
         staying = patient or (busy and chain.outcomes > 2 * chain.size)
         if not (quick or staying):
             effort.forget()
-            effort.spend(new, step.choice)
+            effort.spend(new, step.choice, step.q)
             return new, False
         if goal <= target / 2 or model.outcomes < SKIPPING * len(model.reward):
             v, step = new, effort.backup(model, gamma, new, step)
             if settled(model, step, target):
-                effort.spend(step.best, step.choice)
+                effort.spend(step.best, step.choice, step.q)
                 return v, True
         else:  # this is not the last backup, so it need not serve the proof
             effort.forget()
             drift = gamma * float((new - v)[: model.size + model.ends].max())
             v, step = new, model.backup(gamma, new, step, drift)
-        effort.spend(step.best, step.choice)
+        effort.spend(step.best, step.choice, step.q)
         setbacks += step.high - step.low > gap / 2 and changed >= earlier / 2
         if not staying and setbacks > 2:
             effort.forget()

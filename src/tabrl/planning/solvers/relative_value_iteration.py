@@ -56,4 +56,4 @@ def best_gains(
         v[:-1] -= v[order[firsts]][sets]
         v[timed:-1] = drawing.probability @ v[drawing.successor]
         step = model.backup(1.0, v, step)
-        effort.spend(v, step.choice)
+        effort.spend(v, step.choice, step.q)

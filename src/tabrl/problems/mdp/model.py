@@ -71,7 +71,7 @@ class MDP(ModelArrays):
     def checksum(self) -> str:
         """Of the numbers that a run depends on. Saved runs hold it, so it must not change."""
         if "checksum" not in self.derived:
-            moves = self.first, self.successor, self.probability
+            moves = self.dense_indptr, self.successor, self.probability
             arrays = *moves, self.reward, self.allowed, self.start, self.outcome_reward
             sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None]
             self.derived["checksum"] = hashlib.sha256(repr((sums, self.time_limit)).encode()).hexdigest()[:16]

@@ -102,9 +102,9 @@ class ModelArrays:
         return self._view("reward", lambda: self.dense(self.pair_reward, 0.0))
 
     @property
-    def first(self) -> np.ndarray:
+    def dense_indptr(self) -> np.ndarray:
         """(S*A + 1,) uint32: `indptr` for the rows `s*A + a`, where an illegal action has no outcome."""
-        return self._view("first", lambda: self.indptr[np.append(0, self.legal.cumsum())])
+        return self._view("dense_indptr", lambda: self.indptr[np.append(0, self.legal.cumsum())])
 
     def _view(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """A dense table, which is made only if it is asked for."""
