@@ -14,7 +14,7 @@ import numpy as np
 
 from tabrl.kernels.planning import backups
 from tabrl.kernels.planning.advantages import advantages
-from tabrl.kernels.planning.tiers import tier
+from tabrl.kernels.planning.tiers import tier, waiting
 from tabrl.planning.threads import shared
 from tabrl.problems.mdp.assembly import fair_sums
 from tabrl.problems.mdp.storage import ModelArrays
@@ -153,6 +153,11 @@ class SparseModel:
     ) -> Backup:
         """Overwrites `last`. If no q has risen by more than `drift` since, hopeless pairs are skipped."""
         best = np.zeros(self.size + 1)
+        if self.small and waiting(backups.backup, len(self.reward)):  # NumPy sums faster than the interpreter
+            q = backups.lookahead(self.reward, gamma, self.sums(self.probability * v.take(self.successor)))
+            best[:-1] = q.take(choice := self.greedy(q))
+            residual = best[:-1] - v[: self.size]
+            return Backup(q, best, choice, *self._joined([(residual.min(), residual.max())]))
         q, choice = (
             (last.q, last.choice) if last else (np.empty(len(self.reward)), np.empty(self.size, np.int64))
         )

@@ -41,7 +41,7 @@ def _terms(score: Estimate) -> str:
 
 
 def estimate_text(score: Estimate) -> str:
-    said = ("gamma", "time_limit", "per") if _terms(score) else ()
+    said = ("per",) if "per" in score.details else ("gamma", "time_limit") if _terms(score) else ()
     others = {
         name.replace("_", " "): _plain(name, fact) for name, fact in score.details.items() if name not in said
     }

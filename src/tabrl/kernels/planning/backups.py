@@ -22,13 +22,19 @@ def span(indptr: Array, row: Index) -> Index:
 
 
 @helper
+def lookahead(reward: Any, gamma: float, expected: Any) -> Any:
+    """The Bellman equation's right side, for one pair or for an array of them."""
+    return reward + gamma * expected
+
+
+@helper
 def q_value(
     indptr: Array, successor: Array, probability: Array, reward: Array, gamma: float, v: Array, pair: Index
 ) -> float:
     total = 0.0
     for outcome in span(indptr, pair):
         total += probability[outcome] * v[successor[outcome]]
-    return reward[pair] + gamma * total
+    return lookahead(reward[pair], gamma, total)
 
 
 @helper
@@ -146,7 +152,7 @@ def best_value(
             else:
                 total += probability[outcome] * v[successor[outcome]]
                 leaving += probability[outcome]
-        value = reward[pair] + gamma * total
+        value = lookahead(reward[pair], gamma, total)
         top = max(top, repeated(value, 1 - gamma + gamma * leaving) if loops else value)
     return top
 

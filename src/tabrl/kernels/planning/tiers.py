@@ -27,12 +27,17 @@ _lock = Lock()
 
 def tier(function: F, work: int) -> F:
     """The kernel in the form that suits a call which visits about `work` entries."""
+    return cast(F, partial(_interpret, function) if waiting(function, work) else _compiled[function])
+
+
+def waiting(function: Callable[..., Any], work: int) -> bool:
+    """Whether the kernel is still not worth compiling, with this much more work done without it."""
     if function not in _compiled:
         _visited[function] += work
         if _visited[function] <= _patience():
-            return cast(F, partial(_interpret, function))
+            return True
         _compile(function)
-    return cast(F, _compiled[function])
+    return False
 
 
 def helper(function: F) -> F:
