@@ -25,7 +25,7 @@ def models() -> Iterator[tuple[str, Callable[[], Reachability]]]:
     for path in sorted(Path(os.environ.get("TABRL_TEST_DATA", "."), "qvbs").glob("*.npz")):
         yield path.stem, partial(published, path)
     yield "shared coin, 6 processes", partial(shared_coin, 6, 2)
-    yield "shared channel, 3 stations", partial(shared_channel, 3, 8, 8)
+    yield "shared channel, 3 stations", partial(shared_channel, 3, 9, 8)
 
 
 def _write(model: Reachability, path: Path) -> None:
