@@ -58,12 +58,13 @@ def assemble(
         )
     check_size(max(len(pairs[0]), shape[0]), len(landing))
     over = flags("terminal", terminal, shape[:1], False)
-    paid = reward if pair_reward is None else np.ma.getdata(pair_reward).ravel()
+    paid = reward if pair_reward is None else np.asarray(pair_reward).ravel()
     assert paid is not None
     rows = _Rows(states, actions, pairs, indptr, landing, probability, paid, pair_reward is None, ends)
     rows.given = rows.given if copy else ()
     del pairs
-    wanted = ~np.ma.getmaskarray(pair_reward).ravel() if isinstance(pair_reward, np.ma.MaskedArray) else None
+    masked = pair_reward is not None and hasattr(pair_reward, "mask")
+    wanted = ~np.ma.getmaskarray(np.asanyarray(pair_reward)).ravel() if masked else None
     if legal is not None:
         listed = flags("legal", legal, shape, True)[rows.state, rows.action]
         wanted = listed if wanted is None else wanted & listed
@@ -112,7 +113,7 @@ def check_size(pairs: int, outcomes: int) -> None:
 
 
 def numbers(name: str, values: object) -> np.ndarray:
-    if np.ma.is_masked(values):
+    if hasattr(values, "mask") and np.ma.is_masked(values):  # merely asking imports numpy.ma, which is slow
         raise ProblemError(f"{name} has masked entries. Say what they stand for, as in {name}.filled(0).")
     try:
         array = np.asarray(values)

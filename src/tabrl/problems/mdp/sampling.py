@@ -13,11 +13,13 @@ _SEARCHED = 16  # outcomes of one pair, up to which a search costs less than a m
 def resting(mdp: ModelArrays) -> np.ndarray:
     """(S,) bool: states that are terminal, or as good as, since nothing leaves them or pays anything."""
     if "resting" not in mdp.derived:
-        sizes: np.ndarray = np.diff(mdp.first[:: mdp.actions.size].astype(np.int64))
+        sizes: np.ndarray = np.diff(mdp.dense_indptr[:: mdp.actions.size].astype(np.int64))
         lively = mdp.successor != np.repeat(np.arange(mdp.states.size, dtype=np.uint32), sizes)
         if mdp.outcome_reward is not None:
             lively |= mdp.outcome_reward != 0
-        idle = ~np.logical_or.reduceat(lively, mdp.first[: -1 : mdp.actions.size]) & ~mdp.reward.any(axis=1)
+        idle = ~np.logical_or.reduceat(lively, mdp.dense_indptr[: -1 : mdp.actions.size]) & ~mdp.reward.any(
+            axis=1
+        )
         mdp.derived["resting"] = mdp.terminal | idle
     return mdp.derived["resting"]
 
@@ -35,7 +37,7 @@ def table_of(mdp: ModelArrays, exploring_starts: bool = False) -> Table | Outcom
 
 
 def _table(mdp: ModelArrays) -> Table | Outcomes:
-    first, landing = mdp.first, (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)
+    first, landing = mdp.dense_indptr, (mdp.successor if mdp.landing is None else mdp.landing).view(np.int32)
     # Ending at a resting state changes no value, and keeps the learner from spending the run there.
     ends = np.append(resting(mdp), True)[mdp.successor]
     reward = mdp.reward.reshape(-1, 1) if mdp.outcome_reward is None else mdp.outcome_reward
