@@ -72,6 +72,16 @@ def test_a_lake_whose_proof_needs_more_digits():
     assert result.value(0) > 1 - 1e-6  # and no probability is above 1
 
 
+def test_the_rounding_of_rewards_is_not_piled_up_into_a_value():
+    """The rewards are differences of a potential, but for their last bit, and a walk takes 2⁸⁰ steps."""
+
+    def events(place, _):
+        return [(0.5, to, (to % 80) ** 0.5 - place**0.5, to == 80) for to in (place + 1, 0)]
+
+    with pytest.raises(SolveError, match="too long"):
+        solve(MDP.from_events(0, lambda _: [0], events), gamma=1)
+
+
 @pytest.mark.parametrize("middle", [50, 400])
 @pytest.mark.parametrize("odds", [[0.7], [0.7, 0.71, 0.2]])
 def test_a_walk_that_keeps_falling_back(middle, odds):

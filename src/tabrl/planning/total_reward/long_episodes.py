@@ -45,9 +45,13 @@ def proven_anyhow(
             proof = _across_plateaus(model, v, tie * largest(v), tol)
             if proof.bound <= accepted(tol, proof.v):
                 return proof
-    proof = _precisely(model, graphs.heading(model), np.zeros(len(model.reward)) if slack is None else slack)
+    # Gains and costs that were meant to cancel leave rounding, which such long episodes would pile up.
+    paid = np.where(model.reward > -np.inf, model.reward, 0.0)
+    doubt = 4 * EPS * largest(paid) * (paid != 0) * (paid.min() < 0 < paid.max())
+    raised, slack_in_all = model.paying(model.reward + doubt), 3 * doubt + (0.0 if slack is None else slack)
+    proof = _precisely(raised, graphs.heading(model), slack_in_all)
     if proof.bound > accepted(tol, proof.v):
-        raise Unproven(proof.bound, tol, proof.v)
+        raise TooLong if tol is None else Unproven(proof.bound, tol, proof.v)
     # The very best policy may dawdle for ages to gain next to nothing.
     for tie in _TIES[::-1] if slack is None else ():
         with suppress(SolveError, Endless):
