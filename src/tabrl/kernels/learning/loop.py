@@ -128,7 +128,8 @@ def _advance(
 
             # Each player learns from its last move, if that is complete.
             word = draw(position + STRIDE)
-            each(foresee, (learners,), (environment, successor))
+            if len(learners) > 1:  # all of their rows then load at once
+                each(foresee, (learners,), (environment, successor))
             is_last = (signal == TRUNCATED) | (step + 1 - began >= time_limit)
             pending = each(
                 observe, (learners, pending, actions), (environment, moment, successor, payoff, is_last)

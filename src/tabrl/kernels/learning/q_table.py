@@ -182,25 +182,20 @@ def assign_unranked(table: QTable, state: int, action: int, new: float) -> None:
 
 @inline
 def rank(table: QTable, state: int) -> None:
-    count, place, first = legal_count(table, state), 0, 0
-    top = rest = -np.inf
-    if count == table.width:  # the usual case, with no list to read
+    entry, watch, count = table.states[u(state)], table.watch[0], legal_count(table, state)
+    top, rest, leader, ties, place = -np.inf, -np.inf, 0, 1, 0
+    if count == table.width and entry.leader >= 0:  # the usual case, which reads and writes no list
         while place < count:
-            top, rest, first = ranked(q_value(table, state, place), place, top, rest, first)
+            top, rest, leader = ranked(q_value(table, state, place), place, top, rest, leader)
             place = opaque(place + 1)
-    while place < count:
-        action = signed(table.legal[pair_index(table, state, place)])
-        top, rest, first = ranked(q_value(table, state, action), action, top, rest, first)
-        place = opaque(place + 1)
-    entry, watch = table.states[u(state)], table.watch[0]
     before = max(signed(entry.leader), ~signed(entry.leader))
-    if top > rest:
-        entry.top, entry.ties, entry.leader, leader = top, 1, first, first
-    else:
-        entry.top, entry.ties = top if count else 0.0, _list_ties(table, state, top)
-        leader = either(q_value(table, state, before) == top, before, table.tied[pair_index(table, state, 0)])
-        entry.leader = ~leader
-    entry.rest, watch.changed = rest, max(watch.changed, either(leader == before, 0, table.now))
+    if not top > rest:
+        top, rest, ties = _list_best(table, state, count)
+        stays = (ties > 1) & (q_value(table, state, before) == top)
+        leader = either(stays, before, table.tied[pair_index(table, state, 0)])
+    entry.top, entry.rest = top if count else 0.0, rest
+    entry.ties, entry.leader = ties, either(ties == 1, leader, ~leader)
+    watch.changed = max(watch.changed, either(leader == before, 0, table.now))
 
 
 @inline
@@ -211,13 +206,17 @@ def ranked(q: float, action: int, top: float, rest: float, first: int) -> tuple[
 
 
 @inline
-def _list_ties(table: QTable, state: int, top: float) -> int:
-    count, place, ties = legal_count(table, state), 0, 0
+def _list_best(table: QTable, state: int, count: int) -> tuple[float, float, int]:
+    """Fill the state's row of `tied`, and return the two highest values and the number of best actions."""
+    top, rest, ties, place = -np.inf, -np.inf, 0, 0
     while place < count:
         action = legal_action(table, state, place)
+        q = q_value(table, state, action)
+        ties = either(q > top, 0, ties)
         table.tied[pair_index(table, state, ties)] = action
-        ties, place = ties + (q_value(table, state, action) >= top), opaque(place + 1)
-    return ties
+        ties, place = ties + (q >= top), opaque(place + 1)
+        top, rest, _ = ranked(q, action, top, rest, 0)
+    return top, rest, ties
 
 
 @inline
