@@ -97,8 +97,8 @@ class Dask(Executor):
         self._client, self._options = adapter._client, adapter._kwargs | {"pure": False}
         self._pending: dict[str, Any] = {}  # Dask's futures, by the names of their marks
         self._over, self._deserted = threading.Event(), False
-        if getattr(self._client.cluster, "workers", None):
-            threading.Thread(target=self._watch, args=(self._client.cluster,), daemon=True).start()
+        if size := len(getattr(self._client.cluster, "worker_spec", ())):
+            threading.Thread(target=self._watch, args=(self._client.cluster, size), daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         if self._deserted:
@@ -116,10 +116,18 @@ class Dask(Executor):
         with suppress(Exception):  # the client may have closed, and a mark that stays does no harm
             Event(mark, self._client).clear()
 
-    def _watch(self, cluster: Any) -> None:
-        """A cluster that neither has a worker nor is starting one would keep the sweep waiting for ever."""
+    def _watch(self, cluster: Any, size: int) -> None:
+        """A cluster that has given up on all of its workers would keep the sweep waiting for ever."""
+        from distributed import LocalCluster
+
+        staffed = bool(cluster.workers)
         while not self._over.wait(1):
-            if not cluster.workers and not getattr(cluster, "_adaptive", None):
+            staffed |= bool(cluster.workers)
+            if cluster.workers or getattr(cluster, "_adaptive", None):
+                continue
+            if isinstance(cluster, LocalCluster) and cluster.status.name == "running":
+                cluster.scale(size)  # elsewhere, more workers would be the user's to ask and to pay for
+            elif staffed:
                 self._deserted = True
                 self._cancel("The cluster has lost all of its workers.")
 

@@ -52,6 +52,8 @@ def of_sweep(sweep: Sweep, metric: str | None) -> Figure:
     title = f"{sweep.problem}: means over seeds, with 95% bands"
     figure, axes = canvas(title, sweep.clock, metric, sweep.gamma)
     for place, ((name,), rows) in enumerate(sweep.means(metric).group_by("agent", maintain_order=True)):
+        if sweep.budget.stable != checks.MAX_COUNT:  # the last few runs to end do not speak for the agent
+            rows = rows.filter(2 * rows["runs"] >= rows["runs"].max())
         x, mean, low, high = (rows[column].to_numpy() for column in (sweep.clock, "mean", "low", "high"))
         drawn = line(axes, x, mean, label=name, linestyle=_STYLES[place // 10 % len(_STYLES)])
         axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)

@@ -16,7 +16,7 @@ State = Any  # a generator's own description of where it stands
 def generators_of(survey: Survey) -> dict[str, Generator]:
     """Those that the survey met, and the two that any code can import."""
     shared = {"numpy.random": np.random.random.__self__, "random": random.random.__self__}  # type: ignore[attr-defined]
-    return shared | {place: one for place, one in survey.generators.items() if one not in shared.values()}
+    return shared | survey.generators
 
 
 def state_of(generator: Generator) -> State:

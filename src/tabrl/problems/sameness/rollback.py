@@ -1,5 +1,6 @@
 """Stepping the user's own objects, and leaving them as they were."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -48,8 +49,13 @@ def _undoing(thing: object) -> Iterator[Undo]:
                 yield partial(setattr, cell, "cell_contents", cell.cell_contents)
     if isinstance(thing, type | ModuleType | FunctionType):
         yield partial(_reset, thing, dict(vars(thing)), setattr, delattr)
-    elif not is_installed(kind) or hasattr(kind, "unwrapped") or kind is SimpleNamespace:
+    elif kind is SimpleNamespace or not _is_machinery(kind):
         yield partial(_reset, thing, attributes(thing), _set, _delete)
+
+
+def _is_machinery(kind: type) -> bool:
+    """Python's own threads, queues and files keep their state in step with the system, so are left alone."""
+    return is_installed(kind) and kind.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
 def _refill(container: Any, add: Callable[[Any], None], contents: Any) -> None:
