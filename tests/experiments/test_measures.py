@@ -167,3 +167,10 @@ def test_the_command_with_a_rule_that_is_edited(tmp_path, monkeypatch, capsys):
     assert (
         "ranked by marks" in capsys.readouterr().out and len(list(Path().glob("runs/*/results/*.npz"))) == 8
     )
+
+
+def test_a_folder_in_format_2():
+    found = tabrl.Sweep.load(Path(__file__).parents[1] / "product/saved/version-2/sweep")
+    runs = found.runs()  # two seeds of 1,000 steps on "forest", kept, with the measure top = v.max()
+    assert runs["steps"].to_list() == [1000, 1000] and len(found.to_frame()) == 20
+    assert runs["top"].to_list() == [found.result(runs["agent"][0], seed).v.max() for seed in (0, 1)]

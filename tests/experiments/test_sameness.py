@@ -267,6 +267,19 @@ def test_where_an_environment_stands_does_not_count(seed):
     assert result.steps == 7 + seed**4
 
 
+def test_an_environment_that_drifts():
+    def build():
+        return gym.wrappers.NormalizeReward(gym.make("CliffWalking-v1"))
+
+    env = build()
+    first = tabrl.learn(env, AGENT, steps=50, points=1, seed=0)
+    assert swept(build(), seeds=1, steps=50)[0] == first.curve["reward_per_step"].to_list()
+    assert tabrl.learn(env, resume=tabrl.learn(env, resume=first, steps=5), steps=5).steps == 60
+    assert tabrl.learn(build(), resume=first, steps=5).steps == 55
+    with pytest.raises(tabrl.TabrlError, match="answers otherwise"):
+        tabrl.learn(env, resume=first)
+
+
 def test_a_fresh_run_takes_no_extra_step():
     env, calls = Scripted(lambda s, a: (0, 1.0, True, False)), []
     counted = tabrl.Simulator(

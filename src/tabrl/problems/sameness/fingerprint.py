@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tabrl.digests import digest
 from tabrl.errors import FileError
 from tabrl.problems.connection import Call, Connection, Request
 from tabrl.problems.protocol import Playable
@@ -36,6 +37,7 @@ class Fingerprint:
     calls: list[list[int]] = field(default_factory=list)  # the function, its argument, and any random words
     answers: str = ""  # a digest of what the calls returned
     draws: dict[str, chance.State] = field(default_factory=dict)  # other generators used, as they began
+    end: str = ""  # one digest of all parts, as the run left them
     python: str = _PYTHON
 
     def to_array(self) -> np.ndarray:
@@ -114,9 +116,11 @@ class Witness:
         assert self._after is not None
         varying = self._hidden | _changed(self._before, self._after) | _changed(self._after, end)
         if self._earlier:
-            return replace(self._earlier, varying=sorted(varying.union(self._earlier.varying)))
+            return replace(
+                self._earlier, varying=sorted(varying.union(self._earlier.varying)), end=digest(end)
+            )
         opening = self._seed, self._state, self._calls, str(self._answers), self._draws
-        return Fingerprint(self._before, self._after, sorted(varying), *opening)
+        return Fingerprint(self._before, self._after, sorted(varying), *opening, digest(end))
 
 
 @dataclass(frozen=True)
@@ -136,9 +140,19 @@ def difference_from(fingerprint: Fingerprint, problem: Playable) -> str | None:
         return f"{in_words(fixed)} changed" + upgraded * (fingerprint.python != _PYTHON)
     if found.answers == fingerprint.answers:
         return None
-    if found.answers == compare(fingerprint, problem).answers:
-        return "to the run's first actions, with its seed, it now answers otherwise"
-    return "no seed makes it repeat itself. Draw all of its randomness from `self.np_random`"
+    if found.answers != compare(fingerprint, problem).answers:
+        return "no seed makes it repeat itself. Draw all of its randomness from `self.np_random`"
+    if _has_only_moved_on(fingerprint, problem):
+        return None
+    return "to the run's first actions, with its seed, it now answers otherwise"
+
+
+def _has_only_moved_on(fingerprint: Fingerprint, problem: Playable) -> bool:
+    """Whether it stands exactly where the run left it, and its past steps show in what it answers."""
+    now = Snapshot(problem.sources())
+    with rolled_back(now):
+        untouched = digest(now.parts) == fingerprint.end
+        return untouched and _replay(fingerprint, problem, now) != _replay(fingerprint, problem, now)
 
 
 def in_words(parts: list[str]) -> str:
