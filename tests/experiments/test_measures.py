@@ -136,7 +136,7 @@ def test_a_folder_in_format_1(tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "product/saved/version-1/sweep", tmp_path, dirs_exist_ok=True)
     agent = tabrl.QLearning(alpha=0.5, epsilon=0.5)
     fresh = tabrl.sweep("forest", [agent], seeds=2, steps=1000).to_frame()
-    assert tabrl.Sweep.load(tmp_path).to_frame().equals(fresh)
+    assert tabrl.Sweep.load(tmp_path).to_frame().drop("agent").equals(fresh.drop("agent"))
     (path,) = tmp_path.glob("*/*.parquet")  # as if that release's agent had been another
     pl.read_parquet(path).with_columns(pl.col("reward_per_step") + 1).write_parquet(path)
     assert tabrl.sweep("forest", [agent], seeds=2, steps=1000, out=tmp_path).to_frame().equals(fresh)

@@ -82,7 +82,8 @@ def _in_format_1(out: PathLike, job: Job, player: Player, plain: Settings) -> Ba
     model = player.seat.model
     if model is None or job.measure or job.keep or _finite(job.budget.stable):
         return Batch()
-    old = Store(out, plain | {"version": 1, "fingerprint": model.checksum}).read()
+    agent = plain["agent"].replace("initial=None", "initial=0.0")  # its default then
+    old = Store(out, plain | {"version": 1, "fingerprint": model.checksum, "agent": agent}).read()
     again = job.run(old.seeds[:1]) if len(old.seeds) else old
     alike = again.curves.keys() == old.curves.keys() and all(
         np.allclose(again.curves[name], curve[:1], rtol=1e-8, atol=1e-12, equal_nan=True)
