@@ -113,7 +113,7 @@ class Repeated(NamedTuple):
         return below(draw(word + START), self.states), GO_ON
 
     def move(self, state: int, actions: tuple[int, ...], word: np.uint64) -> Outcome:
-        joint = joint_index(actions, self.counts)
+        joint = joint_index(actions, self.counts) & 0x7FFFFFFF  # which shows the compiler that it never ends
         return joint, joint, GO_ON
 
     def reward_of(self, payoff: int, player: int) -> float:
