@@ -234,12 +234,100 @@ def means(rows):
     }
 
 
-def table(rows):
+def with_columns(rng, frame, count, lasting=None):
+    """With more columns of 2 to 4 values that bear on nothing. Every other one may last an episode."""
+    for place in range(count):
+        values = rng.integers(2 + place % 3, size=frame.height)
+        frame = frame.with_columns(
+            pl.Series(f"x{place}", values[frame[lasting]] if lasting and place % 2 else values)
+        )
+    return frame
+
+
+def single_decisions(rng, rows, extra, sizes, chances):
+    """Actions at random. `chances` gives each case's chance of a sale under each action."""
+
+    def cases(count):
+        columns = {f"c{place}": rng.integers(size, size=count) for place, size in enumerate(sizes)}
+        return pl.DataFrame(columns), chances(*columns.values())
+
+    (frame, chance), (new, truth) = cases(rows), cases(20_000)
+    action = rng.integers(chance.shape[1], size=rows)
+    sold = rng.random(rows) < chance[np.arange(rows), action]
+    frame, new = with_columns(rng, frame, extra), with_columns(rng, new, extra)
+    log = read(frame.with_columns(action=action, reward=sold), state=frame.columns)
+
+    def gain(result):
+        answers = result.recommend(new).fill_null(0).with_columns(pl.col("changed").fill_null(False))
+        lead = truth[np.arange(len(truth)), answers["recommended"]] - truth.mean(axis=1)
+        return (lead * answers["changed"].to_numpy()).mean()
+
+    return log, 1.0, gain
+
+
+def mailing(*columns):
+    """No e-mail, or one of two. Seven columns bear on who visits, and one on how well the second does."""
+    level = sum(0.03 * column / column.max() for column in columns)
+    return level[:, None] + [0.0, 0.077, 0.03] + np.outer(columns[2], [0, 0, 0.03])
+
+
+def offers(segment):
+    return 0.2 + 0.1 * (segment[:, None] % 3 == np.arange(3))
+
+
+def matching(one, other):
+    """Neither column says anything by itself."""
+    return 0.2 + 0.1 * ((one + other)[:, None] % 2 == np.arange(2))
+
+
+def airline(rng, episodes, extra):
+    model = tabrl.make("airline")
+    frame = tabrl.record(model, episodes=episodes, seed=int(rng.integers(2**31))).to_frame()
+    own = frame.columns[:2]
+    frame = with_columns(rng, frame, extra, "episode")
+    others = frame.select(pl.col("^x.*$"))
+    log = read(frame, state=own + others.columns, episode="episode")
+
+    def gain(result):
+        def policy(state):
+            try:
+                return result.policy.probabilities((*state, *rest))
+            except LabelError:
+                return dict.fromkeys(model.actions, 1 / model.actions.size)
+
+        rest = others.row(0) if extra else ()
+        return tabrl.evaluate(model, policy).value - tabrl.evaluate(model, "uniform").value
+
+    return log, 1.0, gain
+
+
+COLUMNS = {
+    "mailing": (partial(single_decisions, sizes=(12, 7, 2, 2, 3, 2, 3), chances=mailing), 64_000),
+    "offers for six segments": (partial(single_decisions, sizes=(6,), chances=offers), 20_000),
+    "two columns that matter together": (partial(single_decisions, sizes=(2, 2), chances=matching), 20_000),
+    "airline": (airline, 2_000),
+}
+
+
+def column_trials(family, size, repeats):
+    """Means, without and with ten irrelevant columns. What is claimed is the low end of the interval."""
+    rows = [{} for _ in range(repeats)]
+    for seed, row in enumerate(rows):
+        for extra, words in ((0, ""), (10, ", with ten more")):
+            log, gamma, true_gain = family(np.random.default_rng(seed), size, extra)
+            result = tabrl.fit(log, gamma=gamma, seed=seed)
+            true = true_gain(result)
+            row |= {f"won{words}": true, f"claimed{words}": np.nan_to_num(result.gain.low).clip(min=0)}
+        row["claims too much"] = result.gain.low > true
+    return means(rows)
+
+
+def table(rows, digits=".2f"):
     for number, (name, size, figures) in enumerate(rows):
         if number == 0:
             print(f"| family | size | {' | '.join(figures)} |\n{'|---' * (len(figures) + 2)}|")
         print(
-            f"| {name} | {size:,} | {' | '.join(f'{figure:.2f}' for figure in figures.values())} |",
+            f"| {name} | {size:,} | {' | '.join(f'{figure:{digits}}' for figure in figures.values())} |",
             flush=True,
         )
     print()
@@ -253,6 +341,14 @@ def main(repeats=100, word=""):
             for size in sizes
             if re.search(word, name)
         )
+    table(
+        (
+            (name, size, column_trials(family, size, max(int(repeats) // 5, 1)))
+            for name, (family, size) in COLUMNS.items()
+            if re.search(word, name)
+        ),
+        ".3g",
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """From a log and a policy, or a way to choose one, to estimates that have had their assumptions tested.
 
 Suspects are screened, and the log is refitted with each that shows up. What counts is how far that moves the
-gain. Where it does, the policy is chosen again and the most cautious refit gives the estimate.
+gain. Where it does, the policy is chosen again and a refit gives the estimate.
 """
 
 import math
@@ -184,14 +184,14 @@ class _Assessor:
         refits = self._refits(plain, samples)
         serious = [self._matters(refit, plain) for refit in refits]
         self._report(plain, suspects, refits, serious)
-        sample, leader = self.sample, _most_cautious(refits, serious)
+        sample, leader = self.sample, _leader(refits, serious)
         if leader is not None and self.target.chosen:
             again = replace(leader.fit, again=True)
             sample = again.sample if again.sample.split is None else sample
             plain = replace(plain, before=again.policies)
             refits = self._refits(plain, samples)
             serious = [was or self._matters(refit, plain) for was, refit in zip(serious, refits, strict=True)]
-            leader = _most_cautious(refits, serious)
+            leader = _leader(refits, serious)
 
         fit = plain if leader is None else leader.fit
         allowances = [
@@ -300,13 +300,16 @@ class _Assessor:
         )
 
 
-def _most_cautious(refits: list[_Refit], serious: list[bool]) -> _Refit | None:
-    """A refit that finds a higher gain is believed only if no other speaks against it."""
-    return min(
-        (refit for refit, matters in zip(refits, serious, strict=True) if matters),
-        key=lambda refit: -math.inf if refit.outside else refit.fit.gain.low,
-        default=None,
-    )
+def _leader(refits: list[_Refit], serious: list[bool]) -> _Refit | None:
+    """The most cautious refit, unless all that differ from the plain one find a higher gain.
+
+    Suspects can be stand-ins for one cause, and then the one that moves the gain most is nearest to it.
+    """
+    refits = [refit for refit, matters in zip(refits, serious, strict=True) if matters]
+    moved = [refit for refit in refits if refit.outside or refit.shift.significant]
+    if moved and all(refit.shift.value > 0 and not refit.outside for refit in moved):
+        return max(moved, key=lambda refit: refit.fit.gain.low)
+    return min(refits, key=lambda refit: -math.inf if refit.outside else refit.fit.gain.low, default=None)
 
 
 def _rare_losses(found: PolicyModel, gain: float) -> Finding:
