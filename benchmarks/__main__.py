@@ -20,6 +20,7 @@ PARTS = [
     "building",
     "logs_speed",
     "logs_study",
+    "logs_assumptions",
     "startup",
     "width",
 ]

@@ -22,17 +22,31 @@ def sales(rows):
     return table, {"state": [periods, seats], "action": price, "done": "done"}, 1.0
 
 
-def wide(rows, states=100_000, length=20):
+def wide(rows, states=100_000, length=20, reach=3):
     """Many states: each episode wanders on a ring from a random place."""
     rng = np.random.default_rng(0)
     action = rng.integers(4, size=(rows // length, length))
-    moves = action + rng.integers(3, size=action.shape)
+    moves = action + rng.integers(reach, size=action.shape)
     state = (rng.integers(states, size=(len(action), 1)) + moves.cumsum(axis=1) - moves) % states
     episode, step = np.indices(action.shape)
     columns = {"episode": episode, "step": step, "state": state, "action": action}
     columns["reward"] = ((action == state % 4) + rng.normal(size=action.shape)).round(2)
     table = pl.DataFrame({name: column.ravel() for name, column in columns.items()})
     return table, {"state": ["state"], "action": "action", "ends": "cutoff"}, 0.9
+
+
+def scattered(rows):
+    """Any state may follow any other, so hardly an outcome occurs twice."""
+    return wide(rows, reach=100_000)
+
+
+def clicks(rows):
+    """Every row is an episode of its own."""
+    rng = np.random.default_rng(0)
+    state, action = rng.integers(1000, size=rows), rng.integers(5, size=rows)
+    columns = {"episode": np.arange(rows), "step": np.arange(rows), "state": state, "action": action}
+    table = pl.DataFrame(columns | {"reward": 1 * (rng.random(rows) < 0.1 + 0.05 * (action == state % 5))})
+    return table, {"state": ["state"], "action": "action", "ends": "terminal"}, 1.0
 
 
 def words(rows):
@@ -69,7 +83,7 @@ def count(path, keys):
 def main(rows=5_000_000):
     print("| log | rows | states | Polars, s | read_log, × | fit, × | both, × |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for build in (sales, wide, words):
+        for build in (sales, words, clicks, wide, scattered):
             table, columns, gamma = build(rows)
             path = Path(folder, "log.csv")
             table.write_csv(path)

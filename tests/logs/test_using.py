@@ -80,10 +80,10 @@ def test_without_a_state_every_case_gets_the_same_answer():
 
 @pytest.mark.parametrize("name", ["policy.csv", "policy.parquet"])
 def test_the_table_is_the_policy_that_was_estimated(name, tmp_path):
-    result = tabrl.fit(tabrl.record("blackjack", episodes=20_000, seed=0), seed=0)
+    result = tabrl.fit(tabrl.record("airline", episodes=1000, seed=0), seed=0)
     result.save(tmp_path / "fit.npz")
     assert main(["show", str(tmp_path / "fit.npz"), "--out", str(tmp_path / name)]) == 0
-    log = tabrl.record("blackjack", episodes=20_000, seed=1)
+    log = tabrl.record("airline", episodes=1000, seed=1)
     assert 0 < result.columns["changed"].mean() < 1
     assert tabrl.evaluate(log, tmp_path / name, seed=0).value == pytest.approx(
         tabrl.evaluate(log, result, seed=0).value, abs=1e-3

@@ -17,7 +17,8 @@ from tabrl.logs.counts import Outcomes, share
 from tabrl.logs.estimation.doubly_robust import Chooser, Target
 from tabrl.logs.improvement import Improvement
 from tabrl.logs.log import Log, checked
-from tabrl.logs.model import FINE, PairPolicy, PolicyModel
+from tabrl.logs.model import PairPolicy, PolicyModel
+from tabrl.logs.threads import side_by_side
 from tabrl.results.fitted import Fitted
 from tabrl.results.fitted_policy import ANY, fingerprint
 from tabrl.results.policy import NO_ACTION, Policy
@@ -83,18 +84,33 @@ def fit(
     gamma, seed = checks.discount(gamma, checked(log).gamma), checks.seed(seed)
     name, choose = _chooser(log, method, seed, caution, min_count, steps)
     log.outcomes.refuse_empty(log.name)
-    coarser = groupings(log) if isinstance(choose, Improvement) and choose.caution else []
-    candidates = []
-    for grouping in coarser:
-        grouped = grouping.of(log)
-        found = assess(grouped, Outcomes(grouped), gamma, Target(choose, True), log.bins, seed)
-        candidates.append(_Candidate(grouping, found))
-    # A log whose states hardly ever recur has nothing to say about them one by one.
-    if not coarser or len(log) > 2 * log.states.size:
-        candidates.append(
-            _Candidate(None, assess(log, log.outcomes, gamma, Target(choose, True), log.bins, seed))
-        )
+    candidates = _candidates(log, gamma, choose, seed)
     return _result(log, name, seed, candidates[: _best(candidates) + 1], getattr(choose, "q", None))
+
+
+def _candidates(log: Log, gamma: float, choose: Chooser, seed: int) -> list[_Candidate]:
+    """The fits of coarser states, from the coarsest on, and last that of the log's own."""
+
+    def fitted(grouping: Grouping | None) -> _Candidate:
+        steps = log if grouping is None else grouping.of(log)
+        seen = log.outcomes if grouping is None else Outcomes(steps)
+        return _Candidate(grouping, assess(steps, seen, gamma, Target(choose, True), log.bins, seed))
+
+    if not (isinstance(choose, Improvement) and choose.caution):
+        return [fitted(None)]
+    if len(log) <= 2 * log.states.size:  # states that hardly ever recur have nothing to say one by one
+        return [fitted(grouping) for grouping in groupings(log)] or [fitted(None)]
+    own = fitted(None)
+    return [own] if _complete(log, own.found) else [*map(fitted, groupings(log)), own]
+
+
+def _complete(log: Log, found: Assessment) -> bool:
+    """Whether there is nothing to borrow for: the gain is sure, and nearly every case has its own answer."""
+    seen, gain = log.outcomes, found.scores["gain"]
+    decided = seen.by_state(seen.visits) @ seen.by_state(found.policy.weights) / len(log)
+    if not (gain.low > (1 - _AS_GOOD) * gain.value > 0 and decided > 1 - _AS_GOOD):
+        return False
+    return math.prod(part.size for part in log.combinations.parts) <= seen.size
 
 
 def log_fingerprint(log: Log) -> str:
@@ -171,10 +187,8 @@ def _result(log: Log, name: str, seed: int, candidates: list[_Candidate], own_q:
     """The last of the `candidates` is the one chosen."""
     grouping, (policy, sample, start, scores, found) = candidates[-1]
     seen, model, own = sample.seen, sample.model, log.outcomes
-    new, old = (
-        PolicyModel(model, policy, start, FINE),
-        PolicyModel(sample.past, PairPolicy.of(seen), start, FINE),
-    )
+    both = (model, policy), (sample.past, PairPolicy.of(seen))
+    new, old = side_by_side([partial(PolicyModel, *one, start, fine=True) for one in both], len(log))
     weights = _weights(seen, policy, new.q)
     choices = np.where(weights.any(axis=1), weights.argmax(axis=1), NO_ACTION)
     changed = policy.rest(seen) < 1

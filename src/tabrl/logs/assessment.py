@@ -172,6 +172,9 @@ class _Assessor:
 
     @staticmethod
     def _matters(refit: _Refit, plain: CrossFit) -> bool:
+        suspect = refit.suspect
+        if not (refit.confounds or suspect.kind == "bins" or suspect.predicts.outcome > FOUND):
+            return False  # a mere hint can widen the interval, but not replace the estimate
         if refit.outside:
             return plain.outside <= MOST_OUTSIDE or refit.confounds
         large = abs(refit.shift.value) > plain.gain.radius / 4
@@ -229,7 +232,7 @@ class _Assessor:
         found = [findings.of_suspect(suspect, None, False) for suspect in suspects]
         places = list(map(id, suspects))
         for refit, matters in zip(refits, serious, strict=True):
-            shift = math.nan if refit.outside else refit.shift.value
+            shift = (math.nan if matters else 0.0) if refit.outside else refit.shift.value
             moved = shift if matters else self._allowance(refit, False, None, plain)
             matters = matters if refit.outside else abs(moved) > plain.gain.radius / 4
             found[places.index(id(refit.suspect))] = findings.of_suspect(refit.suspect, shift, matters)

@@ -9,11 +9,12 @@ from tabrl.errors import SettingError
 from tabrl.kernels.logs.passes import returns
 from tabrl.learning.agents.monte_carlo import MonteCarlo
 from tabrl.learning.agents.td import TD
-from tabrl.logs.chains import Chain, Pool, Transitions
+from tabrl.logs.chains import Chain, Pool
 from tabrl.logs.counts import indptr, share
 from tabrl.logs.log import Log, checked
 from tabrl.logs.model import FINE, Model
 from tabrl.logs.steps import END, UNSEEN
+from tabrl.planning.bellman import SparseModel
 from tabrl.results.learned import Learned
 from tabrl.tables.codes import factorize
 
@@ -64,7 +65,10 @@ def _of_returns(log: Log, gamma: float, every_visit: bool) -> Chain:
     mass = np.bincount(places, np.append(reach[going], np.bincount(state, 1 - reach, size)))
     origin, successor = np.divmod(keys[mass > 0], size + 1)
     mass = mass[mass > 0]
-    begins = np.arange(size + 1, dtype=np.uint32), indptr(origin, size)
-    table = Transitions(*begins, successor.astype(np.uint32), mass / visits[origin])
-    pool = Pool(np.bincount(successor, mass, size + 1) / len(state), total.mean())
-    return Chain(table, np.ones(size), share(np.bincount(state, total, size), visits), visits == 0, pool, 1.0)
+    begins, paid = np.arange(size + 1, dtype=np.uint32), share(np.bincount(state, total, size), visits)
+    steps = SparseModel(
+        begins, indptr(origin, size), successor.astype(np.uint32), mass / visits[origin], paid
+    )
+    return Chain(
+        steps, visits == 0, Pool(np.bincount(successor, mass, size + 1) / len(state), total.mean()), 1.0
+    )

@@ -51,7 +51,7 @@ def groupings(log: Log) -> list[Grouping]:
     codes = log.combinations.codes
     selection, grouping = _Selection(seen), Grouping((), np.zeros(seen.size, np.int32))
     found: list[Grouping] = []
-    while grouping.size < seen.size:
+    while grouping.size < seen.size and len(grouping.columns) < codes.shape[1]:
         rest = [column for column in range(codes.shape[1]) if column not in grouping.columns]
         selection.within(grouping)
         best = selection.strongest({(column,): codes[:, column] for column in rest}, _NEEDED)

@@ -4,8 +4,8 @@ A cut-off episode can stop in a state from which no step is known, or at γ = 1 
 Calling that an ending would make it look like an escape from every cost. Such states are given the value of
 an extra one, the pool, which takes the log's average step. How often a policy gets there is its exposure.
 
-A fit solves dozens of chains that differ only in their policy. Large ones are therefore swept where they lie,
-with BiCGSTAB (van der Vorst, 1992) around the sweeps. The others, and any that stall, go to the planner.
+A fit solves dozens of chains that differ only in their policy. Large ones are swept from a guess, with
+BiCGSTAB (van der Vorst, 1992) around the sweeps. The others, and any that stall, go to the planner.
 """
 
 from collections.abc import Callable
@@ -22,15 +22,6 @@ from tabrl.planning.linear_systems import chain_values
 
 SWEPT = 150  # states, from which sweeps are quicker than elimination
 _PLAIN_SWEEPS, _KRYLOV_STEPS = 3, 40
-
-
-class Transitions(NamedTuple):
-    """The outcomes of each pair of each state, as in `SparseModel`. A successor of S is an ending."""
-
-    state_indptr: np.ndarray
-    indptr: np.ndarray
-    successor: np.ndarray
-    probability: np.ndarray
 
 
 class Pool(NamedTuple):
@@ -60,16 +51,15 @@ class _Moves(NamedTuple):
 
 
 class Chain:
-    """A policy that gives these `weights` to the pairs. At γ = 1 the pool must be able to end."""
+    """`steps` has a row for each state, which is empty if that is `blank`. At γ = 1 the pool must end."""
 
-    def __init__(
-        self, table: Transitions, weights: np.ndarray, reward: np.ndarray, blank: np.ndarray, pool: Pool,
-        gamma: float,
-    ) -> None:  # fmt: skip
-        self.table, self.weights, self.reward, self.pool, self.gamma = table, weights, reward, pool, gamma
-        self.size, self.holes = len(blank), blank  # the states that have no value of their own
-        if gamma == 1 and not all_reach(*table, weights, np.append(blank, True)):
-            self.holes = blank | (closed_classes(self._moves.ending(np.flatnonzero(blank), 1.0)) >= 0)
+    def __init__(self, steps: SparseModel, blank: np.ndarray, pool: Pool, gamma: float) -> None:
+        self.size, self.pool, self.gamma = len(blank), pool, gamma
+        self.reward = steps.reward[: self.size]
+        self.table = steps.indptr, steps.successor, steps.probability
+        self.holes = blank  # the states that have no value of their own
+        if gamma == 1 and not all_reach(*self.table, np.append(blank, True)):
+            self.holes = blank | (closed_classes(self._moves().ending(np.flatnonzero(blank), 1.0)) >= 0)
 
     def values(self, leeway: float, guess: np.ndarray | None = None) -> np.ndarray:
         """(S + 1,): the pool's value in the holes, and 0 after an ending. `leeway` is a typical residual."""
@@ -78,7 +68,7 @@ class Chain:
             v = np.append(v, 0.0)
             if self.holes.any():
                 v[:-1][self.holes] = paying * self.pool.reward + self.gamma * (self.pool.probability @ v)
-            relax(*self.table, self.weights, self.holes, self.gamma, self.reward * paying, v)
+            relax(*self.table, self.holes, self.gamma, self.reward * paying, v)
             return v[:-1]
 
         v = np.zeros(self.size) if guess is None else guess[:-1]
@@ -95,7 +85,7 @@ class Chain:
 
         def pushed(waiting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             visits, waiting = np.zeros(self.size + 1), np.append(waiting, 0.0)
-            push(*self.table, self.weights, self.holes, self.gamma, visits, waiting)
+            push(*self.table, self.holes, self.gamma, visits, waiting)
             if self.holes.any():
                 visits[-1], waiting[:-1][self.holes] = waiting[:-1][self.holes].sum(), 0
                 waiting += self.gamma * visits[-1] * self.pool.probability
@@ -107,14 +97,13 @@ class Chain:
         visits = (self._backwards(start) if total is None else pushed(total)[0]).clip(min=0)
         return visits[:-1], float(visits[-1])
 
-    @cached_property
     def _moves(self) -> _Moves:
-        pair_state = np.arange(self.size).repeat(np.diff(self.table.state_indptr))
-        counts = np.diff(self.table.indptr)
-        probability = self.weights.repeat(counts) * self.table.probability
-        used = np.flatnonzero(probability)
-        origin = pair_state.repeat(counts)[used]
-        return _Moves(origin, self.table.successor[used], probability[used], self.reward)
+        begins, successor, probability = self.table
+        origin, used = (
+            np.arange(self.size).repeat(np.diff(begins[: self.size + 1])),
+            np.flatnonzero(probability),
+        )
+        return _Moves(origin[used], successor[used], probability[used], self.reward)
 
     @cached_property
     def _place(self) -> np.ndarray:
@@ -123,7 +112,7 @@ class Chain:
     @cached_property
     def _pooled(self) -> _Moves:
         """With the pool as state S, which is entered in place of any hole."""
-        moves = self._moves
+        moves = self._moves()
         kept, onward = ~self.holes[moves.origin], np.flatnonzero(self.pool.probability)
         return _Moves(
             np.append(moves.origin[kept], np.full(len(onward), self.size)),

@@ -15,7 +15,7 @@ from tabrl.logs.chains import SWEPT
 from tabrl.logs.counts import Outcomes, share
 from tabrl.logs.estimation.folds import Part
 from tabrl.logs.estimation.intervals import MOST_OUTSIDE
-from tabrl.logs.model import FINE, KEEP, ROUGH, Model, PairPolicy, PolicyModel
+from tabrl.logs.model import FINE, KEEP, Model, PairPolicy, PolicyModel
 from tabrl.logs.sample import Sample, Split
 
 _REPRICINGS = 5  # prices depend on the values; after these steps they only rise, so that they settle
@@ -76,7 +76,7 @@ class Improvement:
                 return allowed
             choice = allowed
             chain = model.chain(PairPolicy(PairPolicy.of(seen, choice).weights * trust), cost)
-            v = model.values(chain, ROUGH if rough else FINE, v)
+            v = model.values(chain, model.rough if rough else FINE, v)
         return choice
 
     def _by_parent(self, sample: Sample, split: Split, part: Part, before: PairPolicy) -> PairPolicy:
@@ -123,7 +123,7 @@ def _settled(model: Model, q: np.ndarray, before: np.ndarray, after: np.ndarray)
     changed = np.flatnonzero(before != after)
     keeping = model.mixed(q)[changed]
     old, new = (np.where(c[changed] == KEEP, keeping, q[c[changed]]) for c in (before, after))
-    return bool(abs(new - old).sum() <= ROUGH * model.spread / model.horizon * len(before))
+    return bool(abs(new - old).sum() <= model.rough * model.spread / model.horizon * len(before))
 
 
 def without_loops(model: Model, proposed: np.ndarray, before: np.ndarray) -> np.ndarray:

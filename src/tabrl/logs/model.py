@@ -6,15 +6,15 @@ import numpy as np
 
 from tabrl.errors import LogError
 from tabrl.kernels.logs.sweeps import look_ahead, normalise
-from tabrl.logs.chains import Chain, Pool, Transitions
+from tabrl.logs.chains import Chain, Pool
 from tabrl.logs.counts import Outcomes, share
 from tabrl.logs.steps import Steps
+from tabrl.planning.bellman import SparseModel
 from tabrl.problems.mdp.counts import from_counts
 from tabrl.problems.mdp.model import MDP
 
 KEEP = -1  # a state's choice: go on as logged
-# Errors that values may have, as a share of the rewards' spread. Estimates are immune to small ones.
-ROUGH, FINE = 1e-2, 1e-7
+FINE = 1e-7  # the error of reported values, as a share of the rewards' spread
 
 
 class PairPolicy(NamedTuple):
@@ -46,12 +46,19 @@ class Model:
         self, seen: Outcomes, sums: np.ndarray, gamma: float, weighted: np.ndarray | None = None
     ) -> None:
         self.seen, self.gamma = seen, gamma
+        self.latest: np.ndarray | None = None  # the last values found, as a guess for the next
         self._logged: tuple[Chain, np.ndarray] | None = None
         self.probability, self._paid = np.empty((2, len(seen.pair)))
         self._moments = np.empty((3, len(seen.state)))
         weighted = sums if weighted is None else weighted
         normalise(seen.indptr, seen.weight, sums, weighted, self.probability, self._paid, self._moments)
         self.count, self.reward = self._moments[:2]
+        # The ending is one more state, whose one pair has no outcome.
+        begins = (
+            np.append(seen.state_indptr, np.uint32(len(self.count) + 1)),
+            np.append(seen.indptr, seen.indptr[-1]),
+        )
+        self._pairs = SparseModel(*begins, seen.successor, self.probability, np.append(self.reward, 0.0))
         self.visits = seen.by_state(self.count)
         self.mix = share(self.count, self.visits[seen.state])
         # Taking one more visit to have gone as logged keeps a few lucky rows from forming a tight loop.
@@ -61,6 +68,8 @@ class Model:
         self.pool = Pool(arrivals / total, float(self.count @ self.reward / total))
         square = self.count @ self._moments[2] / total
         self.spread = float(max(square - self.pool.reward**2, 1e-8 * square) ** 0.5)  # of the rewards
+        # Estimates are immune to small errors, so they are solved only to well within their sampling noise.
+        self.rough = min(0.2 * (seen.size / float(total)) ** 0.5, 0.03)
         self.horizon = 1 / max(1 - gamma + gamma * float(self.pool.probability[-1]), 1e-12)
 
     @staticmethod
@@ -81,14 +90,16 @@ class Model:
         """The logged mix takes the place of pairs that this model lacks."""
         seen = self.seen
         weights = PairPolicy(policy.weights * (self.count > 0)).completed(seen, self.mix)
-        paid = weights * self.reward if cost is None else weights * self.reward - policy.weights * cost
-        table = Transitions(seen.state_indptr, seen.indptr, seen.successor, self.probability)
-        return Chain(table, weights, seen.by_state(paid), self.visits == 0, self.pool, self.gamma)
+        steps = self._pairs.mixed(np.append(weights, 1.0))
+        if cost is not None:
+            steps = steps.paying(steps.reward[:-1] - seen.by_state(policy.weights * cost))
+        return Chain(steps, self.visits == 0, self.pool, self.gamma)
 
-    def values(self, chain: Chain, accuracy: float = ROUGH, guess: np.ndarray | None = None) -> np.ndarray:
+    def values(self, chain: Chain, accuracy: float, guess: np.ndarray | None = None) -> np.ndarray:
         if not self.seen.goes_on:
             return np.append(np.where(chain.holes, self.pool.reward, chain.reward), 0.0)
-        return chain.values(accuracy * self.spread / self.horizon, guess)
+        self.latest = chain.values(accuracy * self.spread / self.horizon, guess)
+        return self.latest
 
     @property
     def logged(self) -> tuple[Chain, np.ndarray]:
@@ -96,7 +107,7 @@ class Model:
         if self._logged is None:  # before Python 3.12, a cached_property would make threads take turns
             chain = self.chain(PairPolicy.of(self.seen))
             guess = np.append(np.full(self.seen.size, self.pool.reward * self.horizon), 0.0)
-            self._logged = chain, self.values(chain, ROUGH, guess)
+            self._logged = chain, self.values(chain, self.rough, guess)
         return self._logged
 
     def look_ahead(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +135,7 @@ class PolicyModel:
     """A policy as a model sees it. A `soft` occupancy leans to the logged behaviour where rows are few."""
 
     def __init__(
-        self, model: Model, policy: PairPolicy, start: np.ndarray, accuracy: float = ROUGH, soft: bool = False
+        self, model: Model, policy: PairPolicy, start: np.ndarray, fine: bool = False, soft: bool = False
     ) -> None:
         self.model, self.policy, self.start, self._soft = model, policy, start, soft
         self._chain, self.v = model.logged
@@ -132,8 +143,10 @@ class PolicyModel:
         self.differs = bool(policy.weights.any())
         if self.differs:
             self._chain = model.chain(policy)
-        if self.differs or accuracy < ROUGH:
-            self.v = model.values(self._chain, accuracy, self.v)
+        if self.differs or fine:
+            self.v = model.values(
+                self._chain, FINE if fine else model.rough, model.latest if self.differs else self.v
+            )
         self.holes = self._chain.holes
         self.q = model.look_ahead(self.v)[0]
 
@@ -145,7 +158,7 @@ class PolicyModel:
         if self._solved is None:
             if self._soft and self.differs:
                 chain = model.chain(PairPolicy(self.policy.weights * model.trust))
-            self._solved = chain.occupancy(self.start, ROUGH / 3)
+            self._solved = chain.occupancy(self.start, model.rough / 2)
         return self._solved
 
     @property

@@ -62,6 +62,13 @@ def correct(
 
 
 @kernel
+def add_starts(state: Array, unit: Array, v: Array, totals: Array) -> None:
+    """Add the value of each episode's first `state` to the total of its `unit`."""
+    for episode in range(len(state)):
+        totals[u(unit[episode])] += v[u(state[episode])]
+
+
+@kernel
 def episode_returns(first: Array, reward: Array, gamma: float, total: Array) -> None:
     """Each episode's discounted rewards, as far as the log goes."""
     for episode in range(len(total)):

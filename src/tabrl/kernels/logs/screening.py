@@ -9,19 +9,21 @@ Array = np.ndarray
 
 
 @kernel
-def locate(values: Array, edges: Array, levels: Array) -> None:
-    """How many `edges` each value has reached. A row is often where the one before it was."""
+def locate(values: Array, edges: Array, rising: bool, levels: Array) -> None:
+    """How many `edges` each value has reached. If they are mostly `rising`, the last level is tried first."""
     level = 0
     for row in range(len(values)):
         value = values[row]
-        if level < len(edges) and value >= edges[level]:
-            level += 1
-        if (level > 0 and value < edges[level - 1]) or (level < len(edges) and value >= edges[level]):
-            level, span = 0, len(edges) + 1
-            while span > 1:
-                half = span // 2
-                level += half * (value >= edges[level + half - 1])
-                span -= half
+        if rising:
+            level += level < len(edges) and value >= edges[level]
+            if (level == 0 or value >= edges[level - 1]) and (level == len(edges) or value < edges[level]):
+                levels[row] = level
+                continue
+        level, span = 0, len(edges) + 1
+        while span > 1:
+            half = span >> 1
+            level += half * (value >= edges[u(level + half - 1)])
+            span -= half
         levels[row] = level
 
 

@@ -1,11 +1,14 @@
 """Passes over a log's model.
 
 State s owns the pairs from `pairs[s]` up to `pairs[s + 1]`, and pair p the outcomes from `outcomes[p]` up to
-`outcomes[p + 1]`. A successor of S is an ending. A policy is a weight for each pair.
+`outcomes[p + 1]`. A successor of S is an ending.
 """
+
+from typing import Any
 
 import numpy as np
 
+from tabrl.kernels.intrinsics import u
 from tabrl.kernels.jit import inline, kernel
 
 Array = np.ndarray
@@ -108,44 +111,30 @@ def propose(
 
 
 @inline
-def _there_and_back(step: int, size: int) -> int:
+def _there_and_back(step: int, size: int) -> Any:
     """A sweep in both directions suits a chain that runs either way."""
-    return step if step < size else 2 * size - 1 - step
+    return u(step if step < size else 2 * size - 1 - step)
 
 
 @kernel
 def relax(
-    pairs: Array,
-    outcomes: Array,
-    successor: Array,
-    probability: Array,
-    weights: Array,
-    holes: Array,
-    gamma: float,
-    reward: Array,
-    v: Array,
+    moves: Array, successor: Array, probability: Array, holes: Array, gamma: float, reward: Array, v: Array
 ) -> None:
-    """Gauss–Seidel backups of every state but the `holes`."""
+    """Gauss–Seidel backups of every state of a chain but the `holes`. `moves` is its indptr."""
     for step in range(2 * len(holes)):
         state = _there_and_back(step, len(holes))
         if not holes[state]:
-            total = 0.0
-            for pair in range(pairs[state], pairs[state + 1]):
-                if weights[pair] > 0:
-                    ahead = 0.0
-                    for i in range(outcomes[pair], outcomes[pair + 1]):
-                        ahead += probability[i] * v[successor[i]]
-                    total += weights[pair] * ahead
-            v[state] = reward[state] + gamma * total
+            ahead = 0.0
+            for i in range(moves[state], moves[state + u(1)]):
+                ahead += probability[i] * v[successor[i]]
+            v[state] = reward[state] + gamma * ahead
 
 
 @kernel
 def push(
-    pairs: Array,
-    outcomes: Array,
+    moves: Array,
     successor: Array,
     probability: Array,
-    weights: Array,
     holes: Array,
     gamma: float,
     visits: Array,
@@ -157,24 +146,19 @@ def push(
         if not holes[state] and waiting[state] != 0:
             mass, waiting[state] = waiting[state], 0.0
             visits[state] += mass
-            for pair in range(pairs[state], pairs[state + 1]):
-                if weights[pair] > 0:
-                    onward = gamma * mass * weights[pair]
-                    for i in range(outcomes[pair], outcomes[pair + 1]):
-                        waiting[successor[i]] += onward * probability[i]
+            for i in range(moves[state], moves[state + u(1)]):
+                waiting[successor[i]] += gamma * mass * probability[i]
 
 
 @kernel
-def all_reach(
-    pairs: Array, outcomes: Array, successor: Array, probability: Array, weights: Array, reached: Array
-) -> bool:
+def all_reach(moves: Array, successor: Array, probability: Array, reached: Array) -> bool:
     """Whether a few sweeps show that every state can come to one that is marked as `reached`."""
-    size = len(pairs) - 1
-    for step in range(8 * size):
-        state = _there_and_back(step % (2 * size), size)
-        for pair in range(pairs[state], pairs[state + 1]):
-            if weights[pair] > 0 and not reached[state]:
-                for i in range(outcomes[pair], outcomes[pair + 1]):
+    size = len(reached) - 1
+    for _ in range(4):
+        for step in range(2 * size):
+            state = _there_and_back(step, size)
+            if not reached[state]:
+                for i in range(moves[state], moves[state + u(1)]):
                     reached[state] |= probability[i] > 0 and reached[successor[i]]
     return reached.all()
 

@@ -35,7 +35,7 @@ def of_suspect(suspect: Suspect, shift: float | None, matters: bool) -> Finding:
     text = f"{subject} predicts {' and '.join(targets) or 'neither the action nor the outcome'}."
     if matters and not targets:
         text = f"{subject} may predict the outcome."
-    if shift is not None and math.isnan(shift):
+    if matters and shift is not None and math.isnan(shift):
         text += " With that allowed for, the log does not show what the first choice of policy would do."
     elif matters:
         text += f" Allowing for it moves the gain by {short(shift or 0.0)}."

@@ -143,6 +143,7 @@ class Screening:
         rows = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]  # at each step
         steps = np.searchsorted(np.cumsum(rows), np.linspace(0, len(self.log) - 1, _SAMPLED), side="right")
         edges = self._edges(steps, _SUB_BINS)
+        edges = edges[edges <= steps[-_SAMPLED // (2 * _SUB_BINS)]]  # the few longest episodes share a level
         if not self.returns.whole:  # the last level needs steps that are seen to go on
             edges = edges[edges < lengths[~self.log.finished].max() - 1]
         levels = np.empty(len(self.log), np.uint16)
@@ -251,5 +252,5 @@ class Screening:
 
 def _located(values: np.ndarray, edges: np.ndarray, kind: type = np.uint16) -> np.ndarray:
     levels: np.ndarray = np.empty(len(values), kind)
-    locate(frozen(values, values.dtype.type), edges, levels)
+    locate(frozen(values, values.dtype.type), edges, bool(np.mean(np.diff(values[:1000]) >= 0) > 0.8), levels)
     return levels

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabrl.kernels.logs.passes import correct
+from tabrl.kernels.logs.passes import add_starts, correct
 from tabrl.kernels.logs.sweeps import spread_terms
 from tabrl.logs.counts import UNWEIGHTED, share
 from tabrl.logs.estimation.folds import FOLDS, Folds, Part
@@ -83,9 +83,11 @@ class CrossFit:
     def _starts(self) -> np.ndarray:
         """Each fold's share of the start probabilities, and in a last row that of the long episodes."""
         folds, size = self.folds, self.sample.seen.size
-        group = folds.episode_unit % FOLDS
+        group = folds.fold[folds.opener].astype(np.intp)
         group[folds.long] = FOLDS
-        counts = np.bincount(group * size + self._first_states, minlength=(FOLDS + 1) * size)
+        group *= size
+        group += self._first_states
+        counts = np.bincount(group, minlength=(FOLDS + 1) * size)
         return counts.reshape(FOLDS + 1, size) / folds.episodes
 
     @cached_property
@@ -196,9 +198,10 @@ class CrossFit:
             folds.first, held, folds.unit, folds.opening, seen.of_row, seen.reward, weights, terms, gamma,
             corrections,
         )  # fmt: skip
-        starts = v[self._first_states] / folds.episodes
-        long, starts[folds.long] = starts[folds.long], 0.0
-        starts = np.bincount(folds.episode_unit, starts, folds.size)
+        starts = np.zeros(folds.size)
+        add_starts(self._first_states, folds.episode_unit, v / folds.episodes, starts)
+        long = v[self._first_states[folds.long]] / folds.episodes  # every fold has a say in these
+        np.subtract.at(starts, folds.episode_unit[folds.long], long)
         starts[np.arange(folds.size) % FOLDS != part.number] = 0
         np.add.at(starts, folds.episode_unit[folds.long], portion * long)
         return DoublyRobustTerms(corrections, starts, np.array(powers), largest, not kept.all())
