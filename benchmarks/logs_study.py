@@ -53,6 +53,7 @@ class Case:
     sizes: tuple  # the last is ample
     epsilon: float = 1.0
     unit: str = "episodes"
+    returns: tuple = (0, 1)  # the least and most that an episode can earn
 
     @cached_property
     def mdp(self):
@@ -67,6 +68,14 @@ class Case:
         uniform = self.mdp.allowed / self.mdp.allowed.sum(axis=1, keepdims=True)
         greedy = np.where(self.best.choices[:, None] >= 0, self.best.to_weights(), uniform)
         return self.epsilon * uniform + (1 - self.epsilon) * greedy
+
+    @cached_property
+    def limits(self):
+        """Without a stated range, that of the least and the greatest reward, earned for ever."""
+        if self.returns is not None:
+            return self.returns
+        rewards = tabrl.record(self.mdp, steps=1_000_000, seed=0).reward
+        return rewards.min() / (1 - self.gamma), rewards.max() / (1 - self.gamma)
 
     def value(self, policy):
         return tabrl.evaluate(self.mdp, policy, gamma=self.gamma, time_limit=None).value
@@ -85,15 +94,28 @@ class Case:
 
 
 CASES = [
-    Case("airline", lambda: "airline", 1.0, (100, 1_000, 30_000)),
-    Case("airline, good behaviour", lambda: "airline", 1.0, (100, 1_000, 30_000), epsilon=0.3),
-    Case("blackjack", lambda: "blackjack", 1.0, (300, 3_000, 100_000)),
+    Case("airline", lambda: "airline", 1.0, (100, 1_000, 30_000), returns=(0, 3000)),
+    Case("airline, good behaviour", lambda: "airline", 1.0, (100, 1_000, 30_000), 0.3, returns=(0, 3000)),
+    Case("blackjack", lambda: "blackjack", 1.0, (300, 3_000, 100_000), returns=(-1, 1)),
     Case("FrozenLake", lambda: "FrozenLake-v1", 0.99, (300, 3_000, 50_000)),
     Case(
         "FrozenLake, γ = 1, good behaviour", lambda: "FrozenLake-v1", 1.0, (100, 1_000, 30_000), epsilon=0.3
     ),
-    Case("inventory, one trajectory", lambda: "inventory", 0.95, (1_000, 10_000, 300_000), unit="steps"),
-    Case("random, 200 states", lambda: garnet(200, 4, 0.1), 1.0, (100, 1_000, 20_000)),
+    Case(
+        "inventory, one trajectory",
+        lambda: "inventory",
+        0.95,
+        (1_000, 10_000, 300_000),
+        unit="steps",
+        returns=None,
+    ),
+    Case(
+        "random, 200 states",
+        lambda: garnet(200, 4, 0.1),
+        1.0,
+        (100, 1_000, 20_000),
+        returns=(-np.inf, np.inf),
+    ),
     Case(
         "30 arms, rare clicks", lambda: bandit(np.linspace(0.002, 0.02, 30)), 1.0, (1_000, 10_000, 1_000_000)
     ),
@@ -116,11 +138,13 @@ def trials(case, size, repeats):
                 "covers value": estimate.low <= true <= estimate.high,
                 "covers gain": gain.low <= true - logged <= gain.high,
                 "evaluate not wrong": not (given.low > best or given.high < best),
+                "leaves range": estimate.low < case.limits[0] - 1e-6 or estimate.high > case.limits[1] + 1e-6,
                 "no worse": true >= logged,
                 "nearly no worse": true >= logged - 0.05 * (best - logged),
                 "claims if shuffled": tabrl.fit(shuffled, gamma=case.gamma, seed=seed).gain.low > 0,
                 "gain won": (true - logged) / (best - logged),
                 "width": (estimate.high - estimate.low) / (best - logged),
+                "width of gain": (gain.high - gain.low) / (best - logged),
             }
         )
     return {name: np.nanmean([row[name] for row in rows]) for name in rows[0]}

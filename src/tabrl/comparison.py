@@ -53,7 +53,7 @@ def compare(
     --------
     >>> rules = {"cheap": lambda state: 50, "dear": lambda state: 150}
     >>> tabrl.compare("airline", rules)["gain"].round().to_list()
-    [0.0, 954.0]
+    [0.0, 977.0]
     """
     import polars as pl
 

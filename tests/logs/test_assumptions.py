@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tabrl
 
@@ -193,3 +195,37 @@ def test_large_chains_agree_with_the_planner():
     assert result.columns["gain"].sum() == pytest.approx(
         model.start @ np.nan_to_num(best.v - result.columns["logged_value"]), rel=0.01
     )
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([30, 300, 2000]),
+    st.sampled_from([1, 3, 40, 2000]),
+    st.sets(st.sampled_from(["time", "cluster", "propensity", "bins", "next_state", "cutoff", "sticky"])),
+    st.sampled_from([0, 0.9, 1]),
+)
+@pytest.mark.bounds
+@pytest.mark.filterwarnings("error")
+def test_any_mixture_of_columns_gives_ordered_intervals(tmp_path_factory, seed, rows, length, given, gamma):
+    rng, row = np.random.default_rng(seed), np.arange(rows)
+    x = np.round(rng.normal(size=rows + 1).cumsum() % 9, int("bins" in given))
+    y = rng.integers(rng.integers(1, 4), size=rows + 1)
+    action = (rng.random(rows) < 0.1).cumsum() % 3 if "sticky" in given else rng.integers(3, size=rows)
+    reward = (x[1:] * action + row / rows * rng.integers(20) + np.roll(action, 1)) * (
+        rng.random(rows) < rng.random()
+    )
+    frame = {"x": x[:-1], "y": y[:-1], "x2": x[1:], "y2": y[1:], "e": row // length, "t": row}
+    frame |= {"action": action, "reward": reward, "c": row // length % 7, "p": rng.uniform(0.1, 0.6, rows)}
+    named = {"time": "t", "cluster": "c", "propensity": "p", "bins": {"x": 3}, "next_state": ["x2", "y2"]}
+    cutoff = "cutoff" in given and gamma < 1 and (length > 1 or "next_state" in given)
+    options = {name: value for name, value in named.items() if name in given}
+    log = read(frame, "cutoff" if cutoff else "terminal", state=["x", "y"], episode="e", **options)
+    result = tabrl.fit(log, gamma=gamma, seed=0)
+    for score in [*result.scores.values(), tabrl.evaluate(log, lambda _: 0, gamma=gamma, seed=0)]:
+        assert score.note if math.isnan(score.value) else score.low <= score.value <= score.high
+    if not math.isnan(result.gain.value):
+        assert result.gain.value == pytest.approx(result.estimate.value - result.logged.value, abs=1e-6)
+    result.save(path := tmp_path_factory.mktemp("fit") / "fit.npz")
+    assert repr(tabrl.load(path)) == repr(result)
+    assert result.recommend(frame)["recommended"].null_count() == 0

@@ -21,6 +21,7 @@ CASES = {case.name: case for case in STUDY["CASES"]}
 def test_intervals_are_honest_and_policies_safe(name, size, ample):
     figures = STUDY["trials"](CASES[name], size, 20)
     assert min(figures["covers value"], figures["covers gain"]) >= 0.85
+    assert figures["leaves range"] == 0
     assert figures["nearly no worse"] >= 0.95
     assert figures["claims if shuffled"] <= 0.1
     assert not ample or (figures["gain won"] >= 0.7 and figures["width"] <= 0.6)

@@ -156,3 +156,11 @@ def test_the_commands(past, capsys):
         == main(["apply", "fit.npz", "new.csv", "--out", "new.csv"])
         == 2
     )
+
+
+def test_a_fit_of_format_2_opens_whole():
+    """240 rows in which "x" pays 1 below the age of 40 and "y" above. The old never came to shop "b"."""
+    result = tabrl.load(Path(__file__).parents[1] / "product/saved/version-2/fit.npz")
+    answers = result.recommend({"age": [25, 70], "shop": ["007", "b"]})
+    assert answers["recommended"].to_list() == ["x", "y"] and answers["borrowed"][1]
+    assert result.gain.value == pytest.approx(0.5) and "rare losses" in result.checks["check"]

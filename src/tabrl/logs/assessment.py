@@ -299,7 +299,10 @@ class _Assessor:
             return estimate
         low, high = limit(low, 1), limit(high, -1)  # an estimate can lie wholly beyond a limit
         return replace(
-            estimate, value=float(np.clip(estimate.value, low, high)), low=float(low), high=float(high)
+            estimate,
+            value=float(np.clip(estimate.value, low, high)),
+            low=float(low) + 0.0,
+            high=float(high) + 0.0,
         )
 
 

@@ -74,9 +74,13 @@ def scores_on_log(
         weights, missing = rule.on(log.outcomes, log.outcomes.visits > 0)
         scores = {"estimate": importance_sampling(log, weights, rule.as_logged, missing, gamma, method)}
     scores["estimate"] = replace(scores["estimate"], details={"method": method, **scores["estimate"].details})
-    if chosen_here:
+    if chosen_here and method == METHODS[0]:
         why = "this log also chose the policy, and would flatter it. Judge it on other rows"
         scores |= dict.fromkeys(("estimate", "gain"), Estimate.unsupported(why))
+    elif chosen_here and not np.isnan(scores["estimate"].value):
+        scores["estimate"] = replace(
+            scores["estimate"], note="too hopeful, because this log also chose the policy"
+        )
     return scores
 
 
@@ -84,7 +88,7 @@ def _own_scores(
     log: Log, policy: FittedPolicy, rule: _Rule, gamma: float, seed: int
 ) -> Mapping[str, Estimate]:
     """Those of `fit`, which allow for its choosing. A table does not hold them, so it is fitted again."""
-    if policy.origin.gamma == gamma:
+    if policy.origin.scores and (policy.origin.gamma == gamma or not log.outcomes.goes_on):
         return policy.origin.scores
     for method in ("safe", "model"):
         again = fit(log, gamma=gamma, method=method, seed=seed)

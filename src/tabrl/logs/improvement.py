@@ -92,10 +92,12 @@ class Improvement:
             lifted, missing = sample.lifted(policy, copies=True)
             found = PolicyModel(model, lifted, part.start)
             worth = found.value - found.occupancy @ whole.by_state(policy.weights * price)[split.parent]
-            outside = sample.outside(found, past, missing)
+            outside = sample.outside(PolicyModel(sample.model, lifted, start), past, missing)
             return (-np.inf if outside > MOST_OUTSIDE / 2 else worth), choice, found
 
-        past = PolicyModel(model, PairPolicy.of(seen), part.start)
+        # Where the data end is judged by the whole log, since a part may lack the rows that show it.
+        start = part.start / part.start.sum()
+        past = PolicyModel(sample.model, PairPolicy.of(seen), start)
         starts = np.full(whole.size, KEEP), whole.best(np.where(before.weights > 0, 0.0, -np.inf))
         worth, choice, found = max(map(tried, starts), key=lambda trial: trial[0])
         for _ in range(_SHARED_STEPS):

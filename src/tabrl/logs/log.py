@@ -56,7 +56,13 @@ class Log(Steps):
         return {part.name: part.edges for part in parts if part.edges is not None}
 
     def to_frame(self) -> pl.DataFrame:
-        """A row for each step. The next state is missing where the episode ended or the log stops."""
+        """A row for each step. The next state is missing where the episode ended or the log stops.
+
+        Examples
+        --------
+        >>> tabrl.record("forest", steps=10, seed=0).to_frame().height
+        10
+        """
         lengths = np.diff(self.first)
         numbers = {
             "episode": np.repeat(np.arange(self.episodes), lengths),
@@ -74,7 +80,13 @@ class Log(Steps):
         )
 
     def to_mdp(self) -> MDP:
-        """The maximum-likelihood model. Only the actions seen in a state are legal there."""
+        """The maximum-likelihood model. Only the actions seen in a state are legal there.
+
+        Examples
+        --------
+        >>> tabrl.record("forest", steps=1000, seed=0).to_mdp().states.size
+        3
+        """
         return to_mdp(self, self.outcomes)
 
     def __repr__(self) -> str:

@@ -160,7 +160,7 @@ def all_reach(moves: Array, successor: Array, probability: Array, reached: Array
             if not reached[state]:
                 for i in range(moves[state], moves[state + u(1)]):
                     reached[state] |= probability[i] > 0 and reached[successor[i]]
-    return reached.all()
+    return bool(reached.all())
 
 
 @kernel
