@@ -16,6 +16,7 @@ from tabrl.experiments.copies import Copies
 from tabrl.experiments.lineups import Lineup
 from tabrl.learning.runtime import curves
 from tabrl.learning.runtime.curves import Budget
+from tabrl.learning.runtime.learner import Player
 from tabrl.learning.runtime.metrics import COLUMNS, Tracker, is_noted_by_the_loop
 from tabrl.learning.runtime.runner import Run
 from tabrl.learning.runtime.session import Session
@@ -53,9 +54,10 @@ class Job:
             together = None
         if together:
             batches, left = [together], np.setdiff1d(seeds, together.seeds)
+        seated: list[Player] = []
         for place in range(len(left)):
             try:
-                batches.append(self._alone(int(left[place]), tick))
+                batches.append(self._alone(int(left[place]), tick, seated))
             except SettingError:
                 raise
             except Exception as error:
@@ -79,11 +81,14 @@ class Job:
         overflowed = ~np.isfinite(totals["errors"][:, -1]).all(axis=1)  # alone, these raise as `learn` does
         return batch.only(~overflowed) if overflowed.any() else batch
 
-    def _alone(self, seed: int, tick: Tick) -> Batch:
+    def _alone(self, seed: int, tick: Tick, seated: list[Player]) -> Batch:
+        """`seated` keeps the players for the next run, if a run changes nothing in them."""
         wanted = bool(self.measure or self.keep)
         with self.problem.open(seed) as problem:
             fingerprint = self.problem.fingerprint if wanted else Fingerprint()
-            players = self.lineup.players(problem)
+            players = seated or self.lineup.players(problem)
+            if problem is self.problem.original and not any(player.policy for player in players):
+                seated[:] = players
             session = Session(problem, players, seed, self.budget, self.track, fingerprint=fingerprint)
             run = session.start()
             session.complete(run, tick and (lambda *_: tick()))

@@ -45,7 +45,7 @@ class Settings:
         return self.text(full=False)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Settings) and self.text() == other.text()
+        return self is other or (isinstance(other, Settings) and self.text() == other.text())
 
     def __hash__(self) -> int:
         return hash(self.text())
