@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy import ndarray as Array
 
-from tabrl.kernels.planning.tiers import helper, prefetch, u
+from tabrl.kernels.planning.tiers import either, helper, prefetch, u
 
 Index = Any  # unsigned when compiled, which a Python range cannot express
 AHEAD = 6  # states; rows that are picked out of a large model are asked for this early
@@ -89,7 +89,7 @@ def backup(
         else:
             for pair in span(state_indptr, state):
                 value = q[pair] = q_value(indptr, successor, probability, reward, gamma, v, pair)
-                chosen = pair if value > top else chosen
+                chosen = u(either(value > top, pair, chosen))
                 top = max(top, value)
         best[state], choice[state] = top, chosen
         low, high = min(low, top - v[state]), max(high, top - v[state])
