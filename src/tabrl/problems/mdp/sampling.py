@@ -21,7 +21,7 @@ def resting(mdp: ModelArrays) -> np.ndarray:
             axis=1
         )
         mdp.derived["resting"] = mdp.terminal | idle
-    return mdp.derived["resting"]
+    return np.asarray(mdp.derived["resting"])
 
 
 def is_endless(mdp: ModelArrays) -> bool:
