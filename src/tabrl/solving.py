@@ -25,7 +25,7 @@ def _with_games(
 
         return solve_game(source, *rest, **settings)  # type: ignore[arg-type]
 
-    return solve
+    return solve  # type: ignore[return-value]  # its first parameter also has a name
 
 
 solve = _with_games(api.solve)

@@ -1,6 +1,5 @@
 """`learn` and `predict` on a problem for one learner."""
 
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,7 @@ def learn_problem(
         player = Player(resolved, chosen, control_gamma(resolved, chosen, gamma))
         track = checked_track(resolved, track, "learn")
         session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
-        result: Learned = session.result(itemgetter(0), progress)
+        result: Learned = session.result(lambda results: results[0], progress)
         result.details |= said
         return with_score(result, problem, resolved)
 
@@ -109,7 +108,7 @@ def predict_problem(
         budget = budget_for(resolved, steps, episodes, points)
         player = Player(resolved, chosen or TD(), gamma, following)
         session = Session(resolved, [player], checks.seed(seed), budget, track, [earlier] if earlier else [])
-        return session.result(itemgetter(0), progress)
+        return session.result(lambda results: results[0], progress)
 
 
 def _check_same_policy(following: FixedPolicy, earlier: Learned, mark: str | None) -> None:

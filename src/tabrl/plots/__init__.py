@@ -101,12 +101,14 @@ def plot(
     if kind not in drawings:
         raise SettingError(f"This cannot be drawn as {kind!r}, only as {', '.join(drawings)}.")
     with matplotlib.rc_context({"text.parse_math": False}):  # a label such as $5 is text
-        figure = (
+        figure: Figure = (
             drawings[kind](shown, metric)
             if kind in ("curve", "heatmap", "ranking")
             else drawings[kind](shown)
         )
-    figure._repr_png_ = lambda: _rendered(figure, "png")  # so that a notebook shows it without pyplot
+    vars(figure)["_repr_png_"] = lambda: _rendered(
+        figure, "png"
+    )  # so that a notebook shows it without pyplot
     if path is not None:
         picture = _rendered(figure, Path(path).suffix[1:].lower())
         with replacing(path) as file:

@@ -119,7 +119,8 @@ class Policy:
             raise PolicyError("This needs a policy that does not depend on time.")
         if self.weights is not None:
             return self.weights
-        return (self.choices[:, None] == np.arange(self.actions.size)).astype(float)
+        weights: np.ndarray = (self.choices[:, None] == np.arange(self.actions.size)).astype(float)
+        return weights
 
     @cached_property
     def _stationary(self) -> list[int]:
@@ -150,4 +151,5 @@ def _checked_weights(states: Labels, actions: Labels, weights: np.ndarray) -> np
             f"The policy's probabilities in state {states[state]!r} must be at least 0 and sum to 1, "
             f"but they sum to {totals[state]:.9g}."
         )
-    return weights / np.where(abs(totals - 1) > 1e-12, totals + (totals == 0), 1.0)[:, None]
+    weights = weights / np.where(abs(totals - 1) > 1e-12, totals + (totals == 0), 1.0)[:, None]
+    return weights

@@ -104,7 +104,8 @@ class PricingMarket(Game):
         return np.asarray(np.exp(appeal - total))
 
     def _profits(self, prices: np.ndarray) -> np.ndarray:
-        return (prices - self._cost) * self._shares(prices)
+        profits: np.ndarray = (prices - self._cost) * self._shares(prices)
+        return profits
 
     def _price(self, firms: int, owned: int) -> float:
         """The common price at which an owner of `owned` firms would not move: (p − c)(1 − its share) = μ."""

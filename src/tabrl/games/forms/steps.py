@@ -86,7 +86,8 @@ class StepsForm(Form):
         first, random = self.connect().call(-1, 0)
         if random:
             raise UnknownChances(f"The game's reset draws random numbers, {_REMEDY}")
-        return (np.arange(self.states.size) == first).astype(float)
+        start: np.ndarray = (np.arange(self.states.size) == first).astype(float)
+        return start
 
     def outcomes(self, states: np.ndarray, actions: np.ndarray) -> Outcomes:
         connection, rows = self.connect(), len(states)

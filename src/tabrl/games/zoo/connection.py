@@ -82,7 +82,7 @@ class _ZooConnection(Connection, ABC):
 
     def _next_row(self) -> memoryview:
         self._side ^= 1
-        row = self._rows[self._side]
+        row: memoryview = self._rows[self._side]
         row[:], self._paid[:] = self._waiting, self._unpaid
         return row
 

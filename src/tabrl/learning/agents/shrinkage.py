@@ -17,8 +17,8 @@ _GRID = np.sin(np.linspace(0, np.pi / 2, 121)[1:]).clip(max=1 - 1e-9) ** 2  # ev
 
 def shrunk(counts: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """The chance of each outcome, seen `counts` times in its pair's `samples`. They may not sum to 1."""
-    chances = counts / samples
-    thin = samples < AMPLE
+    chances: np.ndarray = counts / samples
+    thin: np.ndarray = samples < AMPLE
     if np.count_nonzero(counts < samples) < FEWEST_OUTCOMES or not thin.any():
         return chances
     tries = np.minimum(samples, AMPLE).astype(np.int64)

@@ -9,6 +9,7 @@ from numba import types
 from tabrl.compiler.api import Compiled, compile_closure
 from tabrl.kernels.calls import COMPILED_SIGNATURE
 from tabrl.kernels.users import simulators, undeclared
+from tabrl.kernels.users.labels import Counts
 from tabrl.problems.spaces.labels import Labels, Product
 
 REMEDY = "Change that, or pass compile=False to Simulator to run it uncompiled."
@@ -45,5 +46,5 @@ def tabulate_legal(legal: Callable[..., Any], states: Labels, actions: Labels, c
     return table
 
 
-def counts_of(labels: Labels) -> simulators.Counts:
+def counts_of(labels: Labels) -> Counts:
     return tuple(part.size for part in labels.parts) if isinstance(labels, Product) else labels.size

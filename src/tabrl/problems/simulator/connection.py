@@ -108,6 +108,6 @@ class InterpretedConnection(Connection):
 def saved_state(request: Request, dimensions: int) -> np.ndarray:
     """The floats behind the bin in which a continued run stands; zeros if it stands in none."""
     here = request.saved.get("here", np.zeros(dimensions))
-    if (here.shape, here.dtype) != ((dimensions,), np.float64):
+    if here.shape != (dimensions,) or here.dtype != np.float64:
         raise FileError("The run cannot be continued: its saved 'here' is damaged.")
     return here.copy()

@@ -1,6 +1,6 @@
 """How a problem's states lie on a map, for showing policies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Grid(NamedTuple):
@@ -14,5 +14,5 @@ class Grid(NamedTuple):
     blocked: str
 
     @classmethod
-    def from_json(cls, saved: list | None) -> "Grid | None":
+    def from_json(cls, saved: list[Any] | None) -> "Grid | None":
         return None if saved is None else cls(tuple(saved[0]), *saved[1:])

@@ -129,7 +129,8 @@ def levels(count: int, low: float, high: float) -> Intervals:
 def _spaced(count: int, low: float, high: float) -> np.ndarray:
     """Without rounding noise, so that the middle of a symmetric range is 0 and labels print short."""
     marks: np.ndarray = np.linspace(low, high, count).round(12 - math.ceil(math.log10(high - low)))
-    return marks + 0.0
+    marks += 0.0  # so that none is written as −0
+    return marks
 
 
 def _middles(marks: Sequence[float] | np.ndarray) -> list[float]:

@@ -43,7 +43,8 @@ class Labels(ABC):
 
     def key(self, index: int) -> Hashable:
         """The label in a form that can key a dict."""
-        return self[index]
+        label: Hashable = self[index]
+        return label
 
     def native(self, index: int) -> Any:
         """The label as an environment takes it."""
@@ -212,5 +213,5 @@ def _column(values: Sequence[Any]) -> list[Any]:
     if len(kinds) == 1 and kinds <= serialization.COLUMN_TYPES:
         return list(values)
     if kinds and all(issubclass(kind, np.number) for kind in kinds):
-        return np.array(values).tolist()
+        return list(np.array(values).tolist())
     return [str(value) for value in values]
