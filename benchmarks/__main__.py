@@ -11,7 +11,6 @@ PARTS = [
     "games",
     "agents",
     "custom",
-    "memory",
     "samples",
     "worst_runs",
     "regret",
