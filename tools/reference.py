@@ -92,7 +92,7 @@ def page(name):
 
 
 def names():
-    return sorted(set(tabrl.__all__) - {"errors"}, key=str.lower)
+    return sorted(set(tabrl.__all__) - {"errors"}, key=lambda name: (name.lower(), name))
 
 
 def text():

@@ -66,7 +66,6 @@ def lineups(
 
     from tabrl.games.lineups import agent_of, is_agent
     from tabrl.learning.agents.agent import Agent
-    from tabrl.learning.agents.names import with_settings
 
     if agents and players:
         raise SettingError("Give --agent for all seats, or --player for each, and not both.")
@@ -78,9 +77,7 @@ def lineups(
     def varied(own: object, settings: dict[str, Any]) -> object:
         if not isinstance(own, Agent):
             return own
-        return with_settings(
-            own, {k: v for k, v in settings.items() if k in own.settings() or k not in known}
-        )
+        return own.replaced({k: v for k, v in settings.items() if k in own.settings() or k not in known})
 
     found: list[object] = []
     for row, values in product(rows, product(*lists.values())):

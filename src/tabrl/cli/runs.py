@@ -59,24 +59,24 @@ def settings(others: list[str] | None, **named: str | None) -> dict[str, str]:
 
 def named_agent(name: str) -> Any:
     """A built-in agent's name as it is; or at `file.py:name`, an agent or a `Custom` one's update."""
+    if ":" not in name or "(" in name:
+        return name
     from tabrl.learning.agents.custom import Custom
     from tabrl.problems.importing import imported
 
-    if ":" not in name or "(" in name:
-        return name
     found = imported(name)
     return Custom(found) if inspect.isfunction(found) else found
 
 
 def agent(name: str | None, default: str, verb: str, texts: dict[str, str]) -> Any:
     """The agent named, with the settings given; None if neither was."""
-    from tabrl.learning.agents.names import as_agent, with_settings
+    from tabrl.learning.agents.names import as_agent
     from tabrl.learning.agents.settings import from_text
 
     if name is None and not texts:
         return None
-    return with_settings(
-        as_agent(named_agent(name or default), verb), {key: from_text(text) for key, text in texts.items()}
+    return as_agent(named_agent(name or default), verb).replaced(
+        {key: from_text(text) for key, text in texts.items()}
     )
 
 

@@ -23,7 +23,7 @@ from tabrl.games.game import Game
 from tabrl.games.learning import game_budget
 from tabrl.games.resolution import Prebuilt, built, is_game, viewed
 from tabrl.learning.agents.agent import Agent
-from tabrl.learning.agents.names import as_agent, with_settings
+from tabrl.learning.agents.names import as_agent
 from tabrl.learning.api import budget_for, checked_track, control_gamma
 from tabrl.learning.runtime.curves import Budget
 from tabrl.learning.runtime.fixed_policy import FixedPolicy
@@ -58,7 +58,7 @@ def variations(agent: AgentLike, **settings: object) -> list[Agent]:
     """
     base = as_agent(agent)
     lists = [v if isinstance(v, Iterable) and not isinstance(v, str) else [v] for v in settings.values()]
-    return [with_settings(base, dict(zip(settings, values, strict=True))) for values in product(*lists)]
+    return [base.replaced(dict(zip(settings, values, strict=True))) for values in product(*lists)]
 
 
 def sweep(

@@ -151,5 +151,5 @@ def _checked_weights(states: Labels, actions: Labels, weights: np.ndarray) -> np
             f"The policy's probabilities in state {states[state]!r} must be at least 0 and sum to 1, "
             f"but they sum to {totals[state]:.9g}."
         )
-    weights = weights / np.where(abs(totals - 1) > 1e-12, totals + (totals == 0), 1.0)[:, None]
-    return weights
+    scaled: np.ndarray = weights / np.where(abs(totals - 1) > 1e-12, totals + (totals == 0), 1.0)[:, None]
+    return scaled

@@ -1,4 +1,4 @@
-"""Agents by their names, and settings by theirs."""
+"""Agents by their names."""
 
 import re
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from tabrl.errors import SettingError, suggestion
 from tabrl.learning.agents import model_based, monte_carlo  # noqa: F401 (agents register their names)
 from tabrl.learning.agents.agent import BY_NAME, Agent
-from tabrl.learning.agents.custom import Custom
 from tabrl.learning.agents.settings import from_text
 
 
@@ -28,19 +27,3 @@ def as_agent(agent: Any, verb: str | None = None) -> Agent:
             f"{agent!r} is not an agent for {verb or 'tabrl'}.{near} Use one of {', '.join(names)}."
         )
     return agent
-
-
-def with_settings(agent: Agent, settings: dict[str, Any]) -> Agent:
-    if isinstance(agent, Custom):  # which knows its functions' parameters
-        return agent.replaced(settings)
-    for name in settings:
-        if name not in agent.settings():
-            raise SettingError(
-                f"{type(agent).__name__} has no setting {name!r}.{suggestion(name, agent.settings())} "
-                + (
-                    f"It has {', '.join(agent.settings())}."
-                    if agent.settings()
-                    else "It needs none; name an agent that does."
-                )
-            )
-    return agent.replaced(settings)

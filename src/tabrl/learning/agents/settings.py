@@ -28,6 +28,12 @@ class Settings:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def replaced(self, changes: Mapping[str, Any]) -> Self:
+        known = self.settings()
+        for name in changes.keys() - known.keys():
+            listed = f"It has {', '.join(known)}." if known else "It needs none; name an agent that does."
+            raise SettingError(
+                f"{type(self).__name__} has no setting {name!r}.{suggestion(name, known)} {listed}"
+            )
         return replace(self, **changes)
 
     def text(self, *, full: bool = True) -> str:
