@@ -8,7 +8,7 @@ import gymnasium as gym
 
 import tabrl
 
-result = tabrl.learn("MountainCar-v0", "q-learning", observe=tabrl.Bins(100), steps=2e7, seed=0)
+result = tabrl.learn("MountainCar-v0", observe=tabrl.Bins(100), seed=0)
 print(result)
 tabrl.plot(result, "mountain_car.png", dimensions=("position", "velocity"))
 

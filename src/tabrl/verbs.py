@@ -77,7 +77,7 @@ def learn(
         is a game.
     agent : agent or str, optional
         The method, such as `QLearning(alpha=0.1)` or "sarsa". The default, `ModelBased`, needs no tuning.
-        Behind bins and with five million steps or more, the default is `QLambda(lam=0.8)`.
+        In long runs on bins or pictures, the default is an agent with traces, and the result says so.
         For a game it is a list with an agent or a fixed policy for each player, or one agent of which each
         gets a copy; the default there is `QLearning()`.
     gamma : float, optional

@@ -149,6 +149,25 @@ def test_minigrid_is_learned_from_its_images():
     assert tabrl.evaluate("MiniGrid-Empty-5x5-v0", result, episodes=2).value >= 1 - 0.9 * 7 / 100
 
 
+def test_places_that_look_alike_do_not_trap_the_default_agent():
+    """A picture of the start is also that of a cell beside the goal, where another action would be best."""
+
+    class Alike(gym.Env):
+        observation_space, action_space = Box(0, 9, (1, 1, 1), np.uint8), Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.place = 0
+            return np.zeros((1, 1, 1), np.uint8), {}
+
+        def step(self, action):
+            won = self.place == 3 or (self.place, action) == (2, 0)
+            self.place += action
+            return np.full((1, 1, 1), [0, 1, 0, 2, 3][self.place], np.uint8), float(won), won, False, {}
+
+    result = tabrl.learn(gym.wrappers.TimeLimit(Alike(), 20), steps=50_000, seed=0)
+    assert "on-policy" in result.details["agent_chosen"] and result.scores["score"].value == 1
+
+
 BAD = {
     "not hashable": lambda seen: seen,
     "returned None": lambda seen: None,

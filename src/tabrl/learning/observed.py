@@ -12,7 +12,8 @@ from typing import Any
 from tabrl.errors import PolicyError, ProblemError, SettingError
 from tabrl.learning.agents.agent import Agent
 from tabrl.learning.agents.model_based import ModelBased
-from tabrl.learning.agents.td import QLambda
+from tabrl.learning.agents.schedules import Horizon, Power
+from tabrl.learning.agents.td import QLambda, SarsaLambda
 from tabrl.learning.runtime.curves import NEVER, Budget
 from tabrl.learning.simulation import simulate
 from tabrl.problems.protocol import Playable, Problem
@@ -25,6 +26,9 @@ from tabrl.results.learned import Learned
 from tabrl.results.policy import Policy
 
 PLENTY = 10_000_000  # steps: the default for compiled code behind bins
+FOR_PICTURES = SarsaLambda(
+    lam=0.95, alpha=Horizon(0.1), epsilon=Power(start=0.6, scale=200_000, end=0.01, by="step")
+)
 
 
 def is_compiled_behind_bins(problem: Playable) -> bool:
@@ -40,10 +44,13 @@ def default_agent(problem: Problem, budget: Budget) -> tuple[Agent, dict[str, st
     """The agent, and what the result says of the choice.
 
     A model of bins stays wrong however long it is counted, since where a step leads depends on the place
-    within the bin. Traces look past that, but need many more steps. docs/methods/bins.md has the study.
+    within the bin. Traces look past that, but need many more steps. Where distant places look alike, a model
+    or any off-policy rule finds shortcuts that do not exist. docs/methods/bins.md has the studies.
     """
     if problem.model is None and intervals_behind(problem.states) and PLENTY // 2 <= budget.steps < NEVER:
         return QLambda(lam=0.8), {"agent_chosen": "model-free, which does better on bins in a long run"}
+    if getattr(problem, "shows_pictures", False) and problem.states.grows and 50_000 <= budget.steps < NEVER:
+        return FOR_PICTURES, {"agent_chosen": "on-policy, since pictures of different places may look alike"}
     return ModelBased(), {}
 
 

@@ -81,10 +81,11 @@ def draw(
         row[-1].set_title(f"value{label}{remark}")
         for panel in row:
             name_ticks(
-                panel.xaxis, list(map(_text, across.levels)), most=7 if result.states.open_ended else 10
+                panel.xaxis, list(map(_text, across.levels)), most=5 if result.states.open_ended else 10
             )
             name_ticks(panel.yaxis, list(map(_text, up.levels)))
             panel.set(xlabel=across.name, ylabel=up.name, facecolor="0.93")
+            panel.set(xlim=_span(across.places[weights > 0]), ylim=_span(up.places[weights > 0]))
     return figure
 
 
@@ -139,6 +140,11 @@ def _matching(result: Result, fixed: dict[int, Any]) -> np.ndarray:
         for place, value in fixed.items():
             matching &= states.codes[:, place] == states.parts[place].find(value)
     return matching
+
+
+def _span(places: np.ndarray) -> tuple[float, float] | None:
+    """Leaves out the margins that are empty, such as the sums that no hand of cards has."""
+    return (places.min() - 0.5, places.max() + 0.5) if len(places) else None
 
 
 def _means(cells: np.ndarray, v: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

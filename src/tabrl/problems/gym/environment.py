@@ -11,7 +11,7 @@ import numpy as np
 from tabrl.errors import ProblemError
 from tabrl.problems.connection import Connection, Request
 from tabrl.problems.gym import tables
-from tabrl.problems.gym.spaces import actions_of, spaces_of, states_of
+from tabrl.problems.gym.spaces import actions_of, has_picture, spaces_of, states_of
 from tabrl.problems.mdp.model import MDP
 from tabrl.problems.pilot import pilot
 from tabrl.problems.sameness.snapshot import layers
@@ -52,6 +52,7 @@ class Stepped:
             return states_of(observations, self.actions.size, bins, play, names)
 
         self.states = view.states(build)
+        self.shows_pictures = has_picture(observations)
         self.drawn = view.drawn and env.render_mode == "human"
         self.time_limit = tables.time_limit_of(env)
         self.grid = None if self.states.open_ended else tables.grid_of(env)

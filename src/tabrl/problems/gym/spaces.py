@@ -92,6 +92,11 @@ def states_of(
     return Discovered(_keys(space, cuts))
 
 
+def has_picture(space: Space[Any]) -> bool:
+    """Whether part of an observation has a height, a width and channels."""
+    return any(isinstance(leaf, spaces.Box) and len(leaf.shape) == 3 for _, leaf in _leaves(space))
+
+
 def _parts(space: Space[Any]) -> dict[Any, Space[Any]] | None:
     if isinstance(space, spaces.Dict):
         return dict(space.spaces)
