@@ -39,6 +39,7 @@ def from_counts(
         probability=count / np.add.reduceat(count, indptr[:-1]).repeat(sizes),
         reward=reward,
         ends=ends,
+        copy=False,
         **about,
     )
     return MDP.of(checked)

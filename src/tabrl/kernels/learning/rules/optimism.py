@@ -19,7 +19,7 @@ from tabrl.kernels.jit import inline
 
 REACH = 50.0  # how far `hope` lies above the best value, in sizes of the values: worth a long and costly walk
 BOLDNESS = 0.2  # times the root of the mean samples of a pair
-STAKE = 0.25  # times steps^¾ steps' rewards: what is spent in all on looking for rare large ones
+STAKE = 0.3  # times steps^¾ steps' rewards: what is spent in all on looking for rare large ones
 STAY = 0.75  # of a try that changed nothing is not counted, since the action may merely have failed
 SHORTEST, LONGEST = 100.0, 10_000.0  # horizons, where the discount allows them
 THRESHOLD = 1e-4  # of the spread of values: a smaller change is not passed on
@@ -74,7 +74,7 @@ def set_hope(outlook: Any, seen: Survey, low: float, high: float, spread: float,
     # How often a further try shows something new: near 0 where moves are certain, so one try is enough there.
     surprise = min(1.0, (seen.outcomes - seen.pairs + 1) / (retried + 0.5))
     # The first tries face the unknown, which may be as large as the values. Later ones go by their spread.
-    later = 0.7 * surprise * math.log(1 + samples / 50) + (samples / 500) ** 0.75
+    later = 0.7 * surprise * math.log(1 + samples / 50) + (samples / 500) ** 0.9
     outlook.doubt = 0.3 + surprise + later * math.sqrt((spread or size) / size)
     outlook.stay = STAY * surprise
     outlook.stake = STAKE * min(spread, seen.sizes / seen.steps) * seen.steps**0.75 / seen.pairs
