@@ -57,7 +57,7 @@ def _model(
     stranded: np.ndarray,
     stranded_value: float,
 ) -> MDP:
-    pair = places[edges["state"]] * np.int64(actions) + edges["action"]
+    pair = places[edges["state"]] * np.int32(actions) + edges["action"].view(np.int32)
     return from_counts(
         Range(int(places[-1])),
         Range(actions),

@@ -88,7 +88,7 @@ class Memory:
         return self._declare(name, dtype, _Declared(self.width, 0, holds, start))
 
     def pool(self, dtype: np.dtype, *, holds: Holds = None) -> Pool:
-        """The rule's one list, which may gain an entry a step."""
+        """The rule's one list, which may gain an entry a step. Its records must have no padding."""
         if self._pool is None:
             self._pool = Pool(np.empty(2 * POOL_ROOM, dtype), self.fixed("used", 1, np.int64, holds="link"))
             self._pool_holds = holds
@@ -136,9 +136,7 @@ class Memory:
         saved = {name: self._part(name, states) for name in self.arrays}
         if self._pool is not None:
             entries = self._pool.entries[: self._pool.used[0]]
-            saved["pool"] = np.zeros(len(entries), entries.dtype)
-            for field in entries.dtype.names or ():  # by field, to leave out the padding's stray bytes
-                saved["pool"][field] = entries[field]
+            saved["pool"] = entries.copy() if len(entries) < POOL_ROOM else entries  # not to keep spare room
         return saved
 
     def restore(self, saved: Mapping[str, np.ndarray], states: int) -> None:

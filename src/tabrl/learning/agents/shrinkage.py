@@ -21,9 +21,9 @@ def shrunk(counts: np.ndarray, samples: np.ndarray) -> np.ndarray:
     thin: np.ndarray = samples < AMPLE
     if np.count_nonzero(counts < samples) < FEWEST_OUTCOMES or not thin.any():
         return chances
-    tries = np.minimum(samples, AMPLE).astype(np.int64)
-    keys = tries * (AMPLE + 1) + np.rint(chances * tries).astype(np.int64).clip(min=1)
-    keys, places, often = np.unique(keys, return_inverse=True, return_counts=True)
+    tries = np.minimum(samples, AMPLE).astype(np.int32)
+    coded = tries * (AMPLE + 1) + np.rint(chances * tries).astype(np.int32).clip(min=1)
+    keys, often = np.unique(coded, return_counts=True)
     tries, hits = (part[:, None] for part in np.divmod(keys, AMPLE + 1))
     # An outcome is listed only once it has been seen, so its likelihood is conditional on that.
     missed = np.log1p(-_GRID)
@@ -38,5 +38,8 @@ def shrunk(counts: np.ndarray, samples: np.ndarray) -> np.ndarray:
     )
     for _ in range(ROUNDS):
         prior = prior * ((weights / (fitted @ prior)) @ fitted) + 1e-6
-    posterior = (likelihood @ (prior * _GRID) / (likelihood @ prior))[places]
-    return np.where(thin, OWN_SHARE * chances + (1 - OWN_SHARE) * posterior, chances)
+    posterior = likelihood @ (prior * _GRID) / (likelihood @ prior)
+    drawn = ((1 - OWN_SHARE) * posterior)[keys.searchsorted(coded)]
+    drawn += OWN_SHARE * chances
+    np.copyto(chances, drawn, where=thin)
+    return chances

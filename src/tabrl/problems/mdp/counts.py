@@ -24,19 +24,25 @@ def from_counts(
     The arrays have an entry for each outcome, in any order: its pair as `state * A + action`, its successor
     (S for an ending), a positive count or weight, and its mean reward. `about` is passed on to `assemble`.
     """
+    # The arrays are replaced one at a time, so that those of a caller who keeps none are freed on the way.
     order = np.argsort(pair, kind="stable")
-    pair, successor, count, reward = pair[order], successor[order], count[order], reward[order]
+    pair = pair[order]
+    successor = successor[order]
+    reward = reward[order]
+    count = count[order].astype(np.float64, copy=False)
     del order
-    indptr = np.append(np.flatnonzero(np.diff(pair, prepend=-1)), len(pair))
-    sizes, ends = np.diff(indptr), successor == states.size
+    indptr = np.flatnonzero(np.r_[True, pair[1:] != pair[:-1], True])
+    count /= np.add.reduceat(count, indptr[:-1]).repeat(np.diff(indptr))
+    ends = successor == states.size
     successor[ends] = pair[ends] // actions.size  # where an ending landed is not counted
+    pair = pair[indptr[:-1]]
     checked = assemble(
         states,
         actions,
-        pairs=np.divmod(pair[indptr[:-1]], actions.size),
+        pairs=np.divmod(pair, actions.size),
         indptr=indptr,
         landing=successor,
-        probability=count / np.add.reduceat(count, indptr[:-1]).repeat(sizes),
+        probability=count,
         reward=reward,
         ends=ends,
         copy=False,

@@ -33,6 +33,7 @@ from tabrl.kernels.learning.rules.protocol import Transition
 from tabrl.kernels.learning.rules.queue import Queue, clear, pop, promote
 
 REVIEW_GROWTH = 1.2
+FREE_REVIEW = 10_000  # pairs; each further one puts the next review off by two steps, which bounds their cost
 FEW = 8  # tries, below which a pair's scatter is measured afresh at each
 # Pair updates for each real step. Early steps tell most, and late ones must be cheap.
 EARLY_PLANNING, EARLY_STEPS, STEADY_PLANNING = 150, 20_000, 2
@@ -246,4 +247,4 @@ def _review(rule: OptimisticRule, table: QTable, now: int) -> None:
             assign_unranked(table, state, action, _weigh(outlook, sums) if sums.tries else outlook.hope)
         rank(table, signed(state))
         _notice(rule, table, signed(state))
-    progress.review = REVIEW_GROWTH * now + 1
+    progress.review = max(REVIEW_GROWTH * now + 1, now + 2.0 * (len(met) * table.width - FREE_REVIEW))
