@@ -43,7 +43,7 @@ def make(name: str | os.PathLike[str], /, **arguments: Any) -> Any:
     Examples
     --------
     >>> tabrl.make("nim", heaps=[1, 2])
-    <nim: 2 players, 10 states, 3 and 3 actions>
+    <nim: 2 players, 8 states, 3 and 3 actions>
     """
     from tabrl.games import resolution
 

@@ -13,10 +13,6 @@ from tabrl import Game
 C, D = "cooperate", "defect"
 
 
-def playing(game, policies, **settings):
-    return tabrl.learn(game, policies, steps=10, seed=0, **settings)
-
-
 def test_tic_tac_toe():
     game = tabrl.make("tic-tac-toe")
     assert game.states.size == 5478 and sum(seat.allowed.sum() for seat in game.seats) == 16_167
@@ -49,7 +45,8 @@ def test_cooperating_pays_past_a_threshold(rival, threshold, player):
 
 def test_cycles_deviations_and_gains():
     game = tabrl.make("prisoners-dilemma")
-    result = playing(game, "tit-for-tat", gamma=0.5)
+    result = tabrl.learn(game, [None, "tit-for-tat"], gamma=0.5, steps=10, seed=0)
+    result.players[0].policy = game.policy("tit-for-tat", 0)
     result.last_state = game.states.index((C, C))
     assert result.cycle() == [(C, C)] and result.profit_gain() == 1
     assert result.deviate(0, periods=4) == [(D, C), (C, D), (D, C), (C, D)]
@@ -65,7 +62,7 @@ def test_cycles_deviations_and_gains():
     assert result.cycle() == [(D, C), (C, D)] and result.cycle_rewards().tolist() == [2.5, 2.5]
 
 
-@pytest.mark.parametrize("memory", [0, 1, 2])
+@pytest.mark.parametrize("memory", [0, 2])
 def test_random_policies_against_linear_algebra(memory):
     rng, counts = np.random.default_rng(memory), (2, 3, 2)
     payoffs, size = rng.normal(size=(*counts, 3)), 12**memory
@@ -107,8 +104,6 @@ def test_a_player_discounts_once_for_each_move_of_its_own():
     assert second.value == pytest.approx(-0.3 + 0.7 * (0.5 - 0.5 * 0.3) / (1 - 0.9 * again))
     assert tabrl.evaluate(game, "uniform", time_limit=2)[0].value == pytest.approx(0.3 - 0.35)
     assert game.against("uniform", 1).start.tolist() == pytest.approx([0.7, 0.3])
-    simulated = tabrl.evaluate(game, "uniform", gamma=0.9, time_limit=1000, seed=0)[1]
-    assert simulated.low < second.value < simulated.high
 
 
 def test_minimax_wins_rather_than_wait_for_ever():

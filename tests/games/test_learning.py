@@ -1,6 +1,7 @@
 """Several learners in the one loop."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,7 +80,9 @@ def test_a_step_function_with_turns():
     assert compiled.players[1].q_value((2, 1), 0) < 0  # the loser learns from the winner's move
     assert compiled.gaps().tolist() == [0, 0] and compiled.values().tolist() == [1, -1]
     assert [tabrl.solve(stones()).value((left, 0)) for left in (10, 6, 5)] == [1, -1, 1]
-    assert [score.value for score in tabrl.evaluate(stones(), compiled, episodes=10)] == [1, -1]
+    # Ten stones go in seven moves, of which the winner makes four and the loser three.
+    scores = tabrl.evaluate(stones(), compiled, gamma=0.5, episodes=10)
+    assert [score.value for score in scores] == [0.5**3, -(0.5**2)]
     uniform = replace(compiled.players[0], policy=stones().policy("uniform", 0))
     for how in (True, False):
         faced = stones(compile=how).against(["uniform", None], 1)
@@ -161,7 +164,7 @@ def test_private_views():
 
 @pytest.mark.parametrize("name", ["tic-tac-toe", "nim"])
 def test_self_play_ends_unexploitable(name):
-    assert tabrl.learn(name, seed=0).gaps().tolist() == [0, 0]
+    assert tabrl.learn(name, steps=2e6, seed=0).gaps().tolist() == [0, 0]
 
 
 def test_it_says_whether_the_learners_converged():
@@ -191,9 +194,16 @@ def test_saving_and_continuing(game, lineup, tmp_path):
         tabrl.learn(game, [None, "uniform"], resume=part)
 
 
+def test_a_file_of_format_2_opens_and_continues():
+    path = Path(__file__).parents[1] / "product/saved/version-2/game.npz"
+    saved = tabrl.load(path)
+    assert saved.players[1].policy((2, 1, 1)) == (0, 1) and saved.gaps().tolist() == [0, 0]
+    assert tabrl.learn(saved.game, resume=path, steps=10).steps == 2010
+
+
 def stepping(step, compile=False, **settings):
     game = Game(step, lambda rng: 0, players=2, states=2, actions=2, compile=compile, **settings)
-    return lambda: tabrl.learn(game, steps=10)
+    return lambda: tabrl.learn(game, steps=10, gamma=1 if "turn" in settings else 0.9)
 
 
 @pytest.mark.parametrize(

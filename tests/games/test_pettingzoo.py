@@ -40,7 +40,7 @@ class Race(pettingzoo.ParallelEnv):
 
 @pytest.mark.parametrize("form", [lambda env: env, pettingzoo.utils.parallel_to_aec])
 def test_agents_that_leave_or_are_cut(form):
-    result = tabrl.learn(form(Race()), ones(), gamma=0.5, episodes=1)
+    result = tabrl.learn(form(Race()), first_visits(), gamma=0.5, episodes=1)
     sprinter, stayer = result.players
     assert sprinter.q_value(0, 1) == 11 and sprinter.visits.sum() == 1  # nothing follows its ending
     assert [stayer.q_value(state, 1) for state in range(4)] == [
@@ -55,8 +55,8 @@ def test_agents_that_leave_or_are_cut(form):
     ]
 
 
-def ones():
-    """Settings of the default's kind, so that it shares its compiled loop: a first visit takes its target."""
+def first_visits():
+    """A first visit takes its target."""
     return QLearning(alpha=tabrl.Power(), initial=100)
 
 
@@ -64,7 +64,7 @@ def test_tic_tac_toe(tmp_path):
     def game():
         return pettingzoo.make("aec", "classic/tictactoe-v3")
 
-    result = tabrl.learn(game(), steps=3000, seed=0)
+    result = tabrl.learn(game(), gamma=1, steps=3000, seed=0)
     assert result.curve.group_by("steps").sum()["mean_return"].abs().max() == 0  # the loser gets its −1
     assert all(own.q[own.visits > 0].min() == -1 for own in result.players)
     assert sum(own.visits.sum() for own in result.players) in (2998, 2999, 3000)
@@ -97,6 +97,6 @@ def test_bad_environments():
     broken = Race()
     broken.bonus = np.nan
     with pytest.raises(TabrlError, match="reward nan"):
-        tabrl.learn(broken, steps=5)
+        tabrl.learn(broken, gamma=1, steps=5)
     with pytest.raises(TabrlError, match="needs 2 agents"):
         tabrl.learn(Race(), ["q-learning"])

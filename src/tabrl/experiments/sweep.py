@@ -248,7 +248,9 @@ class Sweep:
             exact = not curve and not any(np.isnan(measured(batch, "value_error")).any() for batch in batches)
             return "value_error" if exact else "td_error"
         episodic = any(batch.curves["episodes"][:, -1].any() for batch in batches)
-        return "mean_return" if episodic else "reward_per_step"
+        earned = "mean_return" if episodic else "reward_per_step"
+        zero_sum = f"{earned}_0" in curves and not any((abs(b.curves[earned]) > 1e-9).any() for b in batches)
+        return f"{earned}_0" if zero_sum else earned  # the mean over such players says nothing
 
     def best(self, metric: str | None = None, best: Best | None = None) -> str:
         """Which end of the metric ranks first."""

@@ -52,8 +52,8 @@ class GameResult:
     Examples
     --------
     >>> result = tabrl.learn("prisoners-dilemma", ["q-learning", "always-defect"], steps=1e5, seed=0)
-    >>> result.cycle(), result.gaps().tolist()
-    ([('defect', 'defect')], [0.0, 0.0])
+    >>> result.cycle(), float(result.gaps()[0])
+    ([('defect', 'defect')], 0.0)
     """
 
     KIND: ClassVar[str] = "game's result"
@@ -252,8 +252,9 @@ class GameResult:
         if game is None or "interrupted" in self.details:
             return found
         with suppress(TabrlError):
-            found["cycle"] = self.cycle()
-            found["profit_gain"] = self.profit_gain()
+            if self.last_state >= 0:
+                found["cycle"] = self.cycle()
+                found["profit_gain"] = self.profit_gain()
         mixing = [own.actions.size for own in self.players if own.policy.weights is not None]
         moves = game.states.size * max(own.size for own in game.actions)
         if (

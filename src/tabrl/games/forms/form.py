@@ -96,7 +96,8 @@ class GameConnection(Connection):
         self.form = form
 
     def has_state(self, state: int) -> bool:
-        return state < self.form.states.size
+        movers = self.form.movers
+        return state < self.form.states.size and (state < 0 or movers is None or bool(movers[state] >= 0))
 
 
 def ranges(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
