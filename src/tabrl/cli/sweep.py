@@ -160,7 +160,7 @@ def report(
     else:
         print(found.describe(metric, best))
         if others := [name for name in found.measures if name != found.metric(metric)]:
-            print(printable(f"\nTo rank by a measure, add --metric with one of: {', '.join(others)}."))
+            print("\n" + printable(f"To rank by a measure, add --metric with one of: {', '.join(others)}."))
     if plot:
         plots.plot(found, plot, kind=cast(Any, kind), metric=metric)
     if not as_json:
