@@ -73,9 +73,8 @@ class _Assessor:
 
     def assess(self, bins: Bins) -> Assessment:
         log = self.log
-        plain = self._cross_fit(
-            Folds(log, self.seed, None if log.cluster is None else log.cluster[log.first[:-1]])
-        )
+        cluster = None if log.cluster is None else log.cluster[log.first[:-1]]
+        plain = self._cross_fit(Folds(log, self.seed, cluster))
         if why := self._obstacle(plain.folds):
             return self._without_estimate(plain, why)
         screening = self.screening = Screening(self.sample, plain.found, self.returns, bins)
@@ -152,14 +151,11 @@ class _Assessor:
             outcome = suspect.predicts.outcome
             if suspect.kind in _MOVED and self.sample.seen.goes_on:
                 if outcome > (HINTED if suspect.kind == "bins" or self._confounds(suspect) else _REFITTED):
-                    yield (
-                        suspect,
-                        self._spoken(repairs.refined(self.sample, suspect, plain.policy, self.seed)),
-                    )
+                    finer = repairs.refined(self.sample, suspect, plain.policy, self.seed)
+                    yield suspect, self._spoken(finer)
             elif self._confounds(suspect):
-                lenient = (
-                    suspect.kind in _OWNERS and self._whole_units
-                )  # what sets them apart is in the interval
+                # What sets whole units apart is in the interval already.
+                lenient = suspect.kind in _OWNERS and self._whole_units
                 strict = not lenient and (outcome > HINTED or self._separates(suspect))
                 yield suspect, self._spoken(repairs.reweighted(self.sample, suspect, strict))
 
@@ -201,6 +197,9 @@ class _Assessor:
             0.0,
             *(self._allowance(*both, leader, plain) for both in zip(refits, serious, strict=True)),
         ]
+        if leader is not None and leader.suspect.kind == "previous action":
+            # A refit leads more often when luck has enlarged its shift, so a rise is taken with caution.
+            allowances.append(-leader.shift.error * (leader.shift.value > 0))
         gain = fit.gain.widened(-min(allowances), max(allowances))
         new = fit.new.widened(-min(allowances), max(allowances)) if leader is None else gain.plus(plain.old)
         scores = self._scores(plain, new, gain, fit)
