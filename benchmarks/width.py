@@ -6,12 +6,14 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
 
 import tabrl
 from benchmarks.common import header, row, seconds
+from benchmarks.custom import q_learning
 from benchmarks.planning import random_sparse
 
 COLUMNS = {
@@ -79,6 +81,15 @@ def cases():
     for title, (problem, name, agent, steps) in others.items():
         call = lambda p=problem, a=agent, n=steps: tabrl.learn(p, a, steps=n).scores  # noqa: E731
         yield f"learn, {title}", call, f"learn {name} --agent {agent} --steps {steps}"
+    own = tabrl.Custom(q_learning, alpha=0.1)
+    yield (
+        "learn, 10⁷ steps of a custom rule",
+        lambda: tabrl.learn("Taxi-v4", own, steps=1e7).scores,
+        "learn Taxi-v4 --agent benchmarks.custom:q_learning --alpha 0.1 --steps 1e7",
+    )
+    for name, steps in product(("CartPole-v1", "tic-tac-toe"), (1000, 10**6, 10**7)):
+        call = lambda p=name, n=steps: tabrl.learn(p, steps=n, seed=0).summary()  # noqa: E731
+        yield f"learn, {name}, {steps:,} steps", call, f"learn {name} --steps {steps} --seed 0"
     for seeds in (2, 100, 1000):
         yield (
             f"sweep, {seeds:,} seeds × 10⁵ steps",
@@ -96,7 +107,18 @@ def cases():
         )
         words = " ".join(f"--{k} {v if isinstance(v, str) else ','.join(v)}" for k, v in COLUMNS.items())
         call = lambda: tabrl.fit(tabrl.read_log("log.csv", **COLUMNS), gamma=1)  # noqa: E731
-        yield f"fit, {rows:,} rows", call, f"fit log.csv {words} --gamma 1"
+        yield f"fit, {rows:,} rows", call, f"fit log.csv {words} --gamma 1 --out fit.npz"
+        fitted = call()
+        yield (
+            f"apply, {rows:,} rows",
+            lambda r=fitted: r.recommend("log.csv"),
+            "apply fit.npz log.csv --out t.csv",
+        )
+        yield (
+            f"compare, {rows:,} rows",
+            lambda: tabrl.compare(tabrl.read_log("log.csv", **COLUMNS), {"even": "uniform"}, gamma=1),
+            f"compare log.csv {words} --gamma 1 --policy uniform",
+        )
 
 
 def command(words):
