@@ -1,6 +1,7 @@
 """Options that several verbs share, and how their text is read."""
 
 import ast
+import atexit
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -82,6 +83,8 @@ def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
             )
     values = {key: literal(text) for key, text in texts.items()}
     made = make(name, **values) if values or trust else name
+    if hasattr(made, "close"):  # the verb takes it for the user's own, and would leave it open
+        atexit.register(made.close)
     return MDP.from_gymnasium(made, trust=True) if trust and hasattr(made, "unwrapped") else made
 
 

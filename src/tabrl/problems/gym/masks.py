@@ -31,15 +31,14 @@ def mask_noter(
 ) -> tuple[Callable[[int, Any, Any, Any], None], dict[int, Any]]:
     """A function that tells the learner of a state's mask if it is new, and the masks that it has told."""
     masks: dict[int, Any] = {}
-    known: dict[
-        object, np.ndarray
-    ] = {}  # many states share a mask, and checking one takes longer than a step
+    # Many states share a mask, and checking one takes longer than a step.
+    known: dict[object, np.ndarray] = {}
 
     def note_mask(state: int, observation: Any, mask: Any, truncated: Any) -> None:
         key = mask.tobytes() if type(mask) is np.ndarray else repr(mask)
         if masks.get(state) != key:
-            allowed = known.get(key)
-            if allowed is not None or (allowed := allowed_by(mask, actions)).any():
+            allowed = known[key] if key in known else allowed_by(mask, actions)
+            if key in known or allowed.any():
                 masks[state], known[key] = key, allowed
                 request.restrict(0, state, allowed)
             elif not truncated:
