@@ -17,6 +17,9 @@ from tabrl.problems.spaces import indexing
 
 SAVED = Path(__file__).parents[1] / "product/saved/version-2"
 
+KINDS_OF_AGENT = [getattr(tabrl, name) for name in tabrl.__all__ if name[0].isupper()]  # this registers them
+AGENTS = {name: kind for name, kind in sorted(BY_NAME.items()) if kind in KINDS_OF_AGENT and name != "custom"}
+
 
 def spreading():
     """A walk that keeps meeting new states, and numbers them in that order itself."""
@@ -35,12 +38,12 @@ def spreading():
 
 
 @pytest.mark.bounds
-@pytest.mark.parametrize("name", sorted(name for name, kind in BY_NAME.items() if name != "custom"))
+@pytest.mark.parametrize("name", AGENTS)
 def test_a_table_that_grows_learns_as_a_large_one(name, monkeypatch):
     monkeypatch.setattr(indexing.Capacity.__init__, "__defaults__", (8,))
 
     def run(**settings):
-        if BY_NAME[name].controls:
+        if AGENTS[name].controls:
             return tabrl.learn(spreading(), name, steps=2000, seed=1, **settings)
         return tabrl.predict(spreading(), None, name, gamma=0.9, steps=2000, seed=1, **settings)
 
