@@ -1,5 +1,4 @@
 from . import errors as errors
-from .comparison import compare as compare
 from .errors import Interrupted as Interrupted
 from .errors import TabrlError as TabrlError
 from .experiments.api import sweep as sweep
@@ -31,8 +30,6 @@ from .learning.agents.td import QLearning as QLearning
 from .learning.agents.td import Sarsa as Sarsa
 from .learning.agents.td import SarsaLambda as SarsaLambda
 from .learning.agents.td import TDLambda as TDLambda
-from .loading import load as load
-from .loading import make as make
 from .logs.api import fit as fit
 from .logs.log import Log as Log
 from .logs.reader import read_log as read_log
@@ -50,9 +47,12 @@ from .results.learned import Learned as Learned
 from .results.policy import Policy as Policy
 from .results.result import Result as Result
 from .results.solution import Solution as Solution
-from .solving import solve as solve
-from .verbs import evaluate as evaluate
-from .verbs import learn as learn
-from .verbs import predict as predict
+from .verbs.comparison import compare as compare
+from .verbs.evaluation import evaluate as evaluate
+from .verbs.learning import learn as learn
+from .verbs.learning import predict as predict
+from .verbs.loading import load as load
+from .verbs.loading import make as make
+from .verbs.planning import solve as solve
 
 __version__: str

@@ -32,8 +32,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Say what each policy gains over what a log did, or on a problem over the first policy."""
-    from tabrl import comparison
     from tabrl.results import frames
+    from tabrl.verbs import comparison
 
     texts = [*(named or []), *(policy or [])]
     given: dict[str, str] = {}

@@ -37,7 +37,7 @@ def evaluate(
 
     That is undiscounted, or at the problem's own gamma, and within its time limit, unless told otherwise.
     """
-    from tabrl import verbs
+    from tabrl.verbs import evaluation
 
     if sum(given is not None for given in (named, policy, players)) != 1:
         raise SettingError(
@@ -47,7 +47,7 @@ def evaluate(
     limits: dict[str, Any] = {"own": "own", "none": None}
     problem, is_game = games.as_game(sources.read(source, columns, arguments, trust), players)
     function = observing.observe(observe)
-    estimate: Any = verbs.evaluate(
+    estimate: Any = evaluation.evaluate(
         games.observed(problem, function) if is_game else problem,
         games.policies(players or named or policy, function)
         if is_game

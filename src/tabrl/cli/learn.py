@@ -45,13 +45,13 @@ def learn(
     gamma, or else 0.99. Ctrl-C keeps what was learned, and --resume goes on from there. In a game, every
     seat gets the --agent, or its own --player, for ten million steps.
     """
-    from tabrl import verbs
+    from tabrl.verbs import learning
 
     output.check_paths(out, plot, problem)
     texts = runs.settings(others, alpha=alpha, epsilon=epsilon, initial=initial, visits=visits)
     source, is_game = games.as_game(options.problem(problem, arguments, trust), players)
     verb = partial(
-        verbs.learn,
+        learning.learn,
         source,
         games.lineup(source, agent, players, texts)
         if is_game

@@ -72,8 +72,8 @@ def whole(name: str, text: str | None) -> int | None:
 
 
 def problem(name: str, arguments: list[str] | None, trust: bool) -> Any:
-    from tabrl.loading import make
     from tabrl.problems.mdp.model import MDP
+    from tabrl.verbs.loading import make
 
     texts = named_values("--arg", arguments)
     for key, text in texts.items():

@@ -40,12 +40,12 @@ def predict(
 
     The policy is uniform unless one is given.
     """
-    from tabrl import verbs
+    from tabrl.verbs import learning
 
     output.check_paths(out, plot, source, policy)
     texts = runs.settings(others, alpha=alpha, initial=initial, visits=visits)
     verb = partial(
-        verbs.predict,
+        learning.predict,
         sources.read(source, columns, arguments, trust),
         runs.policy(policy),
         runs.agent(method, "td", "predict", texts),

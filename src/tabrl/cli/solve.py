@@ -54,11 +54,11 @@ def solve(
     The problem may also be a table with a row for each outcome: state, action, next_state, probability,
     reward and perhaps done.
     """
-    from tabrl import solving
+    from tabrl.verbs import planning
 
     output.check_paths(out, plot, problem, terminal_values)
     model = model_named(problem, columns, arguments, trust)
-    result = solving.solve(
+    result = planning.solve(
         model,
         gamma=gamma,
         horizon=options.whole("horizon", horizon),

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tabrl import checks, verbs
+from tabrl import checks
 from tabrl.errors import SettingError, TabrlError
 from tabrl.problems.resolution import ProblemLike, opened
 from tabrl.results.estimate import Estimate
+from tabrl.verbs.evaluation import value_on
+from tabrl.verbs.sources import is_log, refuse
 
 if TYPE_CHECKING:
     import numpy as np
@@ -61,8 +63,8 @@ def compare(
         raise SettingError("policies must be a dict with a name for each policy, such as {'mine': rule}.")
     seed = checks.seed(seed)
     source: Any = log_or_problem
-    if verbs.is_log(source):
-        verbs.refuse("a log", episodes=episodes)
+    if is_log(source):
+        refuse("a log", episodes=episodes)
         scores = _on_log(source, policies, gamma, seed)
     else:
         scores = _on_problem(source, policies, gamma, seed, episodes)
@@ -99,7 +101,7 @@ def _on_problem(
     returns: list[np.ndarray] = []  # of each simulated policy
     for policy in policies.values():
         with opened(source, view_for(policy, drawn=True, blind=True)) as problem:
-            value = verbs.value_on(problem, policy, gamma, "own", episodes, seed, returns)
+            value = value_on(problem, policy, gamma, "own", episodes, seed, returns)
         first = first or value
         gain = 0.0 if value.value == first.value else value.value - first.value  # also if both are infinite
         if value.exact and first.exact:
