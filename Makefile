@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start many processes, which should not each compile the sources.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test docs bench lowest
 

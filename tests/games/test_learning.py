@@ -9,10 +9,10 @@ import pytest
 import tabrl
 from tabrl import Game, QLearning, Sarsa, TabrlError
 
-pytestmark = pytest.mark.bounds
 DILEMMA = [[(3, 3), (0, 5)], [(5, 0), (1, 1)]]
 
 
+@pytest.mark.bounds
 def test_each_player_updates_as_by_hand():
     """Greedy play from untied values leaves nothing to chance but the first state."""
     rng, counts = np.random.default_rng(0), (2, 3)
@@ -51,6 +51,7 @@ def relay():
     return Game.from_events(0, lambda state: ["go"], events, players=2, turn=[0, 0, 1, 0].__getitem__)
 
 
+@pytest.mark.bounds
 def test_a_transition_runs_from_one_own_move_to_the_next():
     first, second = tabrl.learn(
         relay(), [QLearning(alpha=1, epsilon=0), Sarsa(alpha=1, epsilon=0)], gamma=0.5, episodes=5
@@ -131,6 +132,7 @@ def test_simultaneous_steps_with_unlike_actions():
     assert [policy(0) for policy in result.policies] == [3, (0, 2)] and result.values().tolist() == [3, 6]
 
 
+@pytest.mark.bounds
 def test_private_views():
     """One player sees the coin, and the other only what the first one says."""
 

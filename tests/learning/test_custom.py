@@ -64,7 +64,7 @@ def test_reading_the_next_action_in_a_helper_makes_it_look_ahead():
 
 def test_it_runs_on_a_stepped_environment_and_predicts():
     agent = Custom(q_learning, alpha=tabrl.Horizon(), compile=False)
-    runs = [tabrl.learn(stepped("Taxi-v4"), one, steps=500, seed=1) for one in (agent, QLearning())]
+    runs = [tabrl.learn(stepped("Taxi-v4"), one, steps=500, seed=1) for one in (agent, QLearning(initial=0))]
     assert same(*runs)
     assert tabrl.predict(chain([1, 2]), None, agent, gamma=0.5, steps=2000).v == pytest.approx(
         [2, 2], abs=0.01

@@ -37,8 +37,9 @@ def spreading():
     return Scripted(move, Discrete(5003), Discrete(3), mask=lambda s: [1, s % 2, 1])
 
 
-@pytest.mark.bounds
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.bounds] * (name == "model-based")) for name in AGENTS]
+)
 def test_a_table_that_grows_learns_as_a_large_one(name, monkeypatch):
     monkeypatch.setattr(indexing.Capacity.__init__, "__defaults__", (8,))
 

@@ -35,7 +35,7 @@ def wait_for(condition):
 
 def test_ctrl_c_saves_a_run_that_can_be_continued(tmp_path):
     code = (
-        "import sys, pathlib, tabrl.cli, tabrl.learning.run as r\n"
+        "import sys, pathlib, tabrl.cli, tabrl.learning.runtime.runner as r\n"
         "go = r.Run._run_chunk\n"
         "r.Run._run_chunk = lambda *a: (go(*a), pathlib.Path('running').touch())\n"
         "sys.exit(tabrl.cli.main('learn FrozenLake-v1 --agent sarsa --steps 1e14 --seed 1'.split()))"
