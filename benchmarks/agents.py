@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import tabrl
 from benchmarks.common import GAMMA, SETTINGS, built_in, environments, header, row, seconds
-from tabrl.learning.agents.agent import BY_NAME
+from tabrl.learning.agents.names import BY_NAME
 
 STEPS = 3_000_000
 PROBLEMS = ("FrozenLake 4×4", "FrozenLake 8×8", "Taxi, rainy", "Cliff", "Airline")

@@ -11,8 +11,7 @@ import pytest
 from worlds import Scripted, stepped
 
 import tabrl
-from tabrl.learning.agents.agent import BY_NAME
-from tabrl.learning.agents.names import as_agent
+from tabrl.learning.agents.names import BY_NAME, as_agent
 
 as_agent("td")
 AGENTS = [(name, verb) for name, kind in BY_NAME.items() for verb in ("learn", "predict")]

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.learning.agents.agent import BY_NAME
-from tabrl.learning.agents.names import as_agent
+from tabrl.learning.agents.names import BY_NAME, as_agent
 
 as_agent("td")
 FOREST = [26.244, 29.484, 33.484]

@@ -12,7 +12,7 @@ from worlds import Scripted, stepped
 
 import tabrl
 from tabrl import QLearning, TabrlError, checks
-from tabrl.learning.agents.agent import BY_NAME
+from tabrl.learning.agents.names import BY_NAME
 from tabrl.problems.spaces import indexing
 
 SAVED = Path(__file__).parents[1] / "product/saved/version-2"

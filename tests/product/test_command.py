@@ -9,7 +9,7 @@ import pytest
 
 import tabrl
 from tabrl.cli import learn, main
-from tabrl.learning.agents.agent import BY_NAME
+from tabrl.learning.agents.names import BY_NAME
 
 
 @pytest.fixture

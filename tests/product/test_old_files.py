@@ -47,3 +47,16 @@ def test_a_sweep(tmp_path):
         "progress": lambda *counts: made.append(counts),
     }
     assert len(tabrl.sweep("forest", [agent], **settings).to_frame()) == 20 and not made
+
+
+def counting(q, step, count):
+    count[0] += 1
+    q[step.state, step.action] = step.reward
+
+
+def test_runs_of_format_2():
+    """Each is 1,000 steps of "forest" with seed 1."""
+    continued = tabrl.learn("forest", resume=SAVED.with_name("version-2") / "model-based.npz", steps=2e6)
+    assert continued.v == pytest.approx([26.244, 29.484, 33.484], rel=0.04)
+    custom = tabrl.load(SAVED.with_name("version-2") / "custom.npz")
+    assert custom.method.startswith("Custom(counting") and custom.arrays["count"].tolist() == [1000]

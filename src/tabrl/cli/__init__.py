@@ -1,5 +1,6 @@
 """The `tabrl` command. Its modules import the library only when a verb runs, to keep `--help` quick."""
 
+import gc
 import io
 import sys
 
@@ -58,6 +59,7 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments == ["--version"]:
         print(f"tabrl {__version__}")
         return 0
+    gc.set_threshold(100_000)  # importing and compiling make many objects, and little garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=text.narrow_encodings())

@@ -180,7 +180,8 @@ def resume(player: int, learner: Learner) -> Pending:
 @inline
 def pause(player: int, learner: Learner, pending: Pending, environment: Any, state: int, clock: Clock) -> int:
     at, own = learner.cursor[0], _own_clock(environment, pending, clock)
-    at.state, at.action, at.reward, at.next_action = pending[:4]
+    at.state, at.action, at.reward = pending.state, pending.action, pending.reward
+    at.next_action = pending.next_action
     at.steps, at.age, at.earned, at.errors = own.step, own.age, pending.earned, pending.errors
     if state >= 0 and is_to_move(environment, state, player):
         at.state = view(environment, state, player)

@@ -22,7 +22,7 @@ from tabrl.kernels.learning.learner import (
 )
 from tabrl.kernels.learning.rules.protocol import looks_ahead
 from tabrl.kernels.learning.schedules import Clock
-from tabrl.kernels.learning.tracking import Notes, is_full, note
+from tabrl.kernels.learning.tracking import NoNotes, Notes, is_full, note
 from tabrl.kernels.rng import STRIDE, draw
 
 NO_MOVE = RAISED + 1  # a signal: a player has no action in the state reached. Its number is added to this
@@ -44,8 +44,7 @@ class RunPlan(NamedTuple):
     resets: np.ndarray  # (target, source, bytes) of the copies that make everything new for the next run
     time_limit: int
     stable: int  # a run ends once no greedy action has changed for this many steps
-    tracked: bool
-    notes: Notes
+    notes: Notes | NoNotes
 
 
 @kernel
@@ -69,8 +68,7 @@ def run(
         # Note the point. A run that has become stable passes all of its other points without a step.
         if place.steps >= min(steps, _stable_at(learners, plan)) or place.episodes >= episodes:
             each(_note, (learners,), (place, plan.totals[progress[0], progress[1]]))
-            if plan.tracked:
-                note(plan.notes, learners[0].table, learners[0].exits)
+            note(plan.notes, learners[0].table, learners[0].exits)
             progress[1] += 1
 
         # After its last point, hand the same arrays to the next run.

@@ -1,11 +1,11 @@
 """What the loop notes about the first learner at each point of the curve, beside its totals."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabrl.kernels.intrinsics import signed, u
-from tabrl.kernels.jit import inline, kernel
+from tabrl.kernels.jit import by_type, inline, kernel
 from tabrl.kernels.learning.q_table import (
     QTable,
     best_action,
@@ -19,6 +19,19 @@ from tabrl.kernels.learning.q_table import (
 NOTHING, POLICY, ERROR, REGRET = range(4)
 
 
+@by_type
+def is_full(notes: Any) -> bool:
+    return False
+
+
+@by_type
+def note(notes: Any, table: QTable, exits: np.ndarray) -> None: ...
+
+
+class NoNotes(NamedTuple):
+    """A type of its own, so that a run that tracks nothing waits for none of this to compile."""
+
+
 class Notes(NamedTuple):
     """The loop stops when `numbers` is full, so that Python can take them out."""
 
@@ -29,19 +42,20 @@ class Notes(NamedTuple):
     reference: np.ndarray  # for ERROR, (S, 1) true values or NaN; for REGRET, (S, A) action gaps
     links: np.ndarray  # for `greedy_actions`
 
+    def is_full(self) -> bool:
+        return self.filled[0] == len(self.numbers)
+
+    def note(self, table: QTable, exits: np.ndarray) -> None:
+        _note(self, table, exits)
+
 
 def blank(kind: int = NOTHING, room: int = 1) -> Notes:
     policies, reference = np.empty((room, 0), np.int32), np.empty((0, 0))
     return Notes(kind, np.zeros(1, np.int64), np.empty(room), policies, reference, np.empty(0, np.int32))
 
 
-@inline
-def is_full(notes: Notes) -> bool:
-    return notes.filled[0] == len(notes.numbers)
-
-
 @kernel
-def note(notes: Notes, table: QTable, exits: np.ndarray) -> None:
+def _note(notes: Notes, table: QTable, exits: np.ndarray) -> None:
     place, reference, total = notes.filled[0], notes.reference, 0.0
     if notes.kind == POLICY:
         greedy_actions(table, exits, notes.links, notes.policies[place])
@@ -63,18 +77,24 @@ def links_for(exits: np.ndarray, states: int) -> np.ndarray:
 
 
 @kernel
+def first_best(table: QTable, choices: np.ndarray) -> bool:
+    """Each state's first best action. Returns whether any state has several."""
+    tied = False
+    for state in range(len(choices)):
+        choices[state] = best_action(table, state, 0)
+        tied |= best_count(table, state) > 1
+    return tied
+
+
+@kernel
 def greedy_actions(table: QTable, exits: np.ndarray, links: np.ndarray, choices: np.ndarray) -> None:
-    """Each state's first best action.
+    """`first_best`, with care for ties.
 
     Without a discount, a best action can be one that never gets anywhere. So ties go to the actions that were
     seen to lead to an ending. `exits` has the state that each pair last led to, or a negative number for an
     ending; it is empty if there is a discount.
     """
-    states, tied = len(choices), False
-    for state in range(states):
-        choices[state] = best_action(table, state, 0)
-        tied |= best_count(table, state) > 1
-    if tied and len(exits):
+    if first_best(table, choices) and len(exits):
         _toward_finishing(table, exits, links, choices)
 
 

@@ -8,6 +8,8 @@ from tabrl.learning.agents import model_based, monte_carlo  # noqa: F401 (agents
 from tabrl.learning.agents.agent import BY_NAME, Agent
 from tabrl.learning.agents.settings import from_text
 
+__all__ = ["BY_NAME", "as_agent"]
+
 
 def as_agent(agent: Any, verb: str | None = None) -> Agent:
     """An agent from itself, its class, its name or its text, checked to suit "learn" or "predict"."""

@@ -152,7 +152,8 @@ class Learner:
         if not np.isfinite(q).all():
             raise ProblemError("The values overflowed. Use a smaller step size, or smaller rewards.")
         q[~self.allowed()] = -np.inf
-        tracking.greedy_actions(self.table, self._exits, tracking.links_for(self._exits, len(q)), choices)
+        if tracking.first_best(self.table, choices) and len(self._exits):
+            tracking.greedy_actions(self.table, self._exits, tracking.links_for(self._exits, len(q)), choices)
         return Conclusion(q, choices, {})
 
     def conclude(self) -> Conclusion:

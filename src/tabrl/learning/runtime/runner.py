@@ -113,7 +113,7 @@ class Run:
         changing = [self.place, *(array for learner in self.learners for array in learner.changing())]
         copies = [(array, array.copy()) for array in changing if len(self.keys) > 1]
         resets = np.array([(to.ctypes.data, of.ctypes.data, to.nbytes) for to, of in copies], np.int64)
-        progress, notes = np.zeros(2, np.int64), tracker.notes if tracker else tracking.blank()
+        progress, notes = np.zeros(2, np.int64), tracker.notes if tracker else tracking.NoNotes()
         plan = loop.RunPlan(
             self.keys,
             stops,
@@ -122,7 +122,6 @@ class Run:
             resets.reshape(-1, 3),
             self.time_limit,
             self.stable,
-            bool(tracker),
             notes,
         )
         while progress[0] < len(self.keys):

@@ -75,7 +75,9 @@ def _bridge(
             wanted = "(observation, reward, terminated, truncated, info), with one value for each flag"
             raise ProblemError(f"{name}.step must return {wanted}, not {outcome!r:.60}.") from None
         state = index_of(observation)
-        if type(reward) is not float or not isfinite(reward):
+        if type(reward) is int and -1e300 < reward < 1e300:
+            reward += 0.0
+        elif type(reward) is not float or not isfinite(reward):
             reward = reward_of(name, reward)
         if ended:
             return ~state, reward, GO_ON

@@ -78,6 +78,7 @@ class Witness:
         self._calls: list[list[int]] = []
         self._answers = _Answers()
         self._draws: dict[str, chance.State] = {}
+        self._taps: list[Call] = []
         if connection.functions and not earlier:
             self._generators = chance.generators_of(before)
             self._draws = {place: chance.state_of(one) for place, one in self._generators.items()}
@@ -105,6 +106,7 @@ class Witness:
         if self._draws:
             now = {place: chance.state_of(one) for place, one in self._generators.items()}
             self._draws = {place: state for place, state in self._draws.items() if state != now[place]}
+        if self._taps:
             self._connection.redirect(self._taps, self._connection.functions)
         return self._after
 
