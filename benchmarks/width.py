@@ -134,6 +134,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for title, call, words in cases():
             (warm,) = seconds(call, repeats=1)
-            warm = seconds(call, repeats=2)[0] if warm < 5 else warm  # the first call may have compiled
+            warm = seconds(call, repeats=2 if warm < 5 else 1)[0]  # the first call may have compiled
             whole, peak = command(words)
             row(title, f"{warm:.2g}", f"{whole:.2g}", peak)
