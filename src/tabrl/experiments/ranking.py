@@ -22,7 +22,8 @@ def scores(batch: Batch, metric: str, last: float) -> np.ndarray:
     if metric in STANDINGS:
         return curve[:, -1].astype(float)
     steps, episodes = (np.diff(batch.curves[name], axis=1, prepend=0) for name in ("steps", "episodes"))
-    points = (steps > 0).cumsum(axis=1).argmax(axis=1) + 1  # a run that ends early has fewer
+    # A run that ends early has fewer points. Its last may hold only a few steps, so that one is an extra.
+    points = (steps > 0).cumsum(axis=1).argmax(axis=1) + (steps[:, -1] > 0)
     recent = np.arange(curve.shape[1]) >= np.minimum((points * (1 - last)).astype(int), points - 1)[:, None]
     weights = episodes if metric.startswith("mean_return") else steps
     total, count = np.nansum(curve * weights * recent, axis=1), (weights * recent).sum(axis=1)
